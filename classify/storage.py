@@ -17,7 +17,7 @@ from features.limits import MAX_TABLE_BYTES
 PARTS = ("classify.kernels.trees.Trees", "classify.machine.Machine", "classify.kernel_ridge.KernelModel")
 
 _SCHEMA = "schema.json"
-_ESTIMATORS = {address.replace(":", ".") for address, _ in CLASSIFIERS.values()}
+_ESTIMATORS = {entry.address.replace(":", ".") for entry in CLASSIFIERS.values()}
 _NUMPY_SCALARS = {f"numpy.{np.dtype(code).type.__name__}" for code in "?efdU" + np.typecodes["AllInteger"]}
 # skops trusts all of scikit-learn, and more, by default. We allow each of its loaders only the types that we need.
 _ALLOWED = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.errors import InputError
 from features.recipe import Recipe
 from pipeline.formats import MODEL_VERSION, check_version
@@ -76,7 +76,7 @@ class Model:
     trained: Trained
     merge: Merge
     origin: Origin
-    finish: Finish = field(default_factory=Finish)
+    postprocessing: PostProcessing = field(default_factory=PostProcessing)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -89,6 +89,10 @@ class Model:
             "The model comes from the other engine. Its trees are extra trees locally, and a random forest trained "
             "again on Earth Engine, so the two engines' maps can differ."
         ]
+
+
+# By their keys in the file.
+_PARTS = {"recipe": Recipe, "merge": Merge, "origin": Origin, "finish": PostProcessing, "learner": Learner}
 
 
 def _plain(value: Any) -> Any:
@@ -104,7 +108,7 @@ def dump_model(model: Model) -> bytes:
             "recipe": _plain(model.recipe),
             "merge": _plain(model.merge),
             "origin": _plain(model.origin),
-            "finish": _plain(model.finish),
+            "finish": _plain(model.postprocessing),
             "learner": _plain(model.trained.learner),
             "table": vars(model.trained.table),
             "estimator": model.trained.estimator,
@@ -119,9 +123,8 @@ def parse_model(content: bytes, name: object = MODEL_FILE) -> Model:
     stored = loads(content, str(name))
     check_version(stored.get("format_version") if isinstance(stored, dict) else None, MODEL_VERSION, name)
     try:
-        recipe, merge, origin, finish, learner = (
-            TypeAdapter[Any](kind).validate_python(stored[kind.__name__.lower()])
-            for kind in (Recipe, Merge, Origin, Finish, Learner)
+        recipe, merge, origin, post, learner = (
+            TypeAdapter[Any](kind).validate_python(stored[key]) for key, kind in _PARTS.items()
         )
         table = TrainingTable(**stored["table"])
         recipe.steps((*table.features, *recipe.guides))
@@ -129,7 +132,7 @@ def parse_model(content: bytes, name: object = MODEL_FILE) -> Model:
             raise TypeError("parts of unequal size")
     except (KeyError, TypeError, ValidationError):
         raise InputError(f"{name} is damaged, or is not a cropmap model. Use the {MODEL_FILE} of a run.") from None
-    return Model(recipe, Trained(learner, table, stored["estimator"]), merge, origin, finish)
+    return Model(recipe, Trained(learner, table, stored["estimator"]), merge, origin, post)
 
 
 def model_file(path: Path) -> Path:

@@ -65,7 +65,7 @@ class EarthEngineRun:
 
     def probabilities(self) -> ee.Image:
         """Bands p0, p1, … in the order of `model.trained.table.classes`, smoothed as they were for the map."""
-        probabilities = self.engine.images(self.model).finished(self.model.finish)[1]
+        probabilities = self.engine.images(self.model).finished(self.model.postprocessing)[1]
         return self._finished(probabilities.updateMask(self.classified().mask()))
 
     def samples(self) -> ee.FeatureCollection:
@@ -88,7 +88,7 @@ class EarthEngineRun:
         stretch = {"min": -20, "max": 0} if sensor.radar else {"min": 0.02, "max": 0.3, "gamma": 1.3}
         view.add_layer(imagery, stretch, f"Imagery {period}")
         colours = {"min": 1, "max": max(len(legend.names), 2), "palette": list(legend.colours)}
-        if recipe.halo(self.model.features) or self.model.finish.halo:
+        if recipe.halo(self.model.features) or self.model.postprocessing.halo:
             view.add_layer(self.classified(exact=False), colours, "Classes (quick look)")
             view.add_layer(self.classified(), colours, "Classes (exact, when zoomed in)", shown=False)
         else:

@@ -5,7 +5,7 @@ from typing import Any
 import ee
 import numpy as np
 
-from classify.earthengine.form import Form, position_of_greatest, standardised
+from classify.earthengine.base import ImageClassifier, position_of_greatest, standardised
 from classify.familiarity import Familiarity
 from classify.kernel_ridge import KernelModel
 from classify.machine import Machine
@@ -41,7 +41,7 @@ def _pieces(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + LONGEST_ARRAY] for start in range(0, len(rows), LONGEST_ARRAY)]
 
 
-class AlgebraForm(Form):
+class AlgebraForm(ImageClassifier):
     """The form of a fitted estimator that has `mean_`, `scale_` and whole-number `classes_`."""
 
     def __init__(self, estimator: Any) -> None:

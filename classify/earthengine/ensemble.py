@@ -5,13 +5,13 @@ import ee
 import numpy as np
 
 from classify.earthengine.algebra import laplace_scores
-from classify.earthengine.form import Form, position_of_greatest, standardised
+from classify.earthengine.base import ImageClassifier, position_of_greatest, standardised
 from classify.earthengine.trained import forest_form
 from classify.ensemble import AutoClassifier, features_at_a_split
 from classify.forest import ForestClassifier
 
 
-class EnsembleForm(Form):
+class EnsembleForm(ImageClassifier):
     def __init__(self, fitted: AutoClassifier, values: np.ndarray, labels: np.ndarray) -> None:
         self.fitted, self.classes = fitted, fitted.classes_
         settings = ForestClassifier(

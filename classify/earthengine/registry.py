@@ -1,6 +1,6 @@
 """Which form each classifier takes on Earth Engine.
 
-A classifier that is trained locally needs one entry in `FITTED_FORMS`: a `Form` made from its fitted estimator.
+A classifier that is trained locally needs one entry in `FITTED_FORMS`, made from its fitted estimator.
 """
 
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from classify.earthengine import algebra, trained
+from classify.earthengine.base import ImageClassifier
 from classify.earthengine.ensemble import EnsembleForm
-from classify.earthengine.form import Form
 from classify.earthengine.trained import ServerForm
 from features.errors import InputError
 
@@ -29,7 +29,7 @@ SERVER_FORMS: dict[str, Callable[[Any, np.ndarray, np.ndarray, np.ndarray], Serv
     "mdc": lambda settings, values, labels, _: trained.distance_form(settings, values, labels),
     "paper": _paper_form,
 }
-FITTED_FORMS: dict[str, Callable[..., Form]] = {
+FITTED_FORMS: dict[str, Callable[..., ImageClassifier]] = {
     "auto": EnsembleForm,
     "ml": algebra.GaussianForm,
     "svm-tree": algebra.MachineTreeForm,
@@ -38,7 +38,7 @@ FITTED_FORMS: dict[str, Callable[..., Form]] = {
 }
 
 
-def fitted_form(name: str, estimator: Any, values: np.ndarray, labels: np.ndarray) -> Form:
+def fitted_form(name: str, estimator: Any, values: np.ndarray, labels: np.ndarray) -> ImageClassifier:
     """`auto` also takes its training table, from which the service grows the trees."""
     return FITTED_FORMS[name](estimator, *((values, labels) if name == "auto" else ()))
 

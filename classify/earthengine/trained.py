@@ -8,7 +8,7 @@ import numpy as np
 
 from classify.base import fit_scaling
 from classify.distance import MinimumDistanceClassifier
-from classify.earthengine.form import Form, standardised
+from classify.earthengine.base import ImageClassifier, standardised
 from classify.forest import ForestClassifier
 from classify.neural.inputs import sample_rows
 from classify.svm import SVMClassifier
@@ -31,7 +31,7 @@ def row_limit(features: int) -> int:
     return min(MOST_ROWS, MOST_VALUES // (features + 1))
 
 
-class ServerForm(Form):
+class ServerForm(ImageClassifier):
     """An `ee.Classifier` on (x - centre) / scale of the table's `columns`. The service scales nothing itself."""
 
     def __init__(

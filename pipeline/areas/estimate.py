@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.areas.notes import NoEstimate, Note
+from features.notes import Note
+from pipeline.areas.notes import NoEstimate
 from pipeline.areas.tables import mapped_hectares
 from pipeline.inputs.columns import listed
 from pipeline.maps.legend import Legend

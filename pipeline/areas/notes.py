@@ -1,22 +1,8 @@
 """What a reader of the figures must be told, in both of the report's languages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
-Language = Literal["en", "zh"]
-
-
-@dataclass(frozen=True)
-class Note:
-    """One statement in English and in Chinese. It is plain text, and may quote users' names for things."""
-
-    en: str
-    zh: str
-
-    def text(self, language: Language) -> str:
-        """The statement in one language."""
-        return self.zh if language == "zh" else self.en
+from features.notes import Note
 
 
 class NoEstimate(Exception):

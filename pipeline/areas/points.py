@@ -5,6 +5,7 @@ import pandas as pd
 
 from classify.area import Z95, estimate_area_by_strata
 from features.errors import InputError
+from features.notes import Note
 from pipeline.areas.design import Design
 from pipeline.areas.estimate import (
     FEW_FOR_A_CLASS,
@@ -17,7 +18,6 @@ from pipeline.areas.estimate import (
     unused_rows,
 )
 from pipeline.areas.matching import ADDED, MOVED, REPEATED, UNLABELLED, match_points, planned_units, settle_repeats
-from pipeline.areas.notes import Note
 from pipeline.areas.reference import Reference, places, resolve_labels
 from pipeline.inputs.columns import listed
 from pipeline.inputs.labels import label_key

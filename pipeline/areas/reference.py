@@ -12,8 +12,8 @@ import shapely
 
 from features.errors import InputError
 from features.limits import MAX_CLASSES, refuse_past
+from features.notes import Note
 from pipeline.areas.design import DESIGN_FILE, Design, read_design
-from pipeline.areas.notes import Note
 from pipeline.areas.settings import AreaSettings
 from pipeline.inputs import columns
 from pipeline.inputs.columns import columns_named, find_column, label_column, listed

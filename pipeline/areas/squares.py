@@ -6,10 +6,11 @@ import shapely
 
 from classify.area_regression import estimate_area_by_regression
 from features.errors import InputError
+from features.notes import Note
 from pipeline.areas.design import Design
 from pipeline.areas.estimate import Estimate, MapView, check_coverage, check_response, rough_intervals, unused_rows
 from pipeline.areas.matching import ADDED, UNLABELLED, planned_units, refuse_unrelated
-from pipeline.areas.notes import NoEstimate, Note
+from pipeline.areas.notes import NoEstimate
 from pipeline.areas.reference import Reference, resolve_labels
 from pipeline.inputs.columns import listed
 from pipeline.maps.ground import LONLAT, M2_PER_HA, polygon_areas, reproject

@@ -8,8 +8,9 @@ import geopandas as gpd
 import numpy as np
 
 from features.errors import InputError
+from features.notes import Language, Note
 from pipeline.areas.estimate import Estimate, MapView
-from pipeline.areas.notes import MAPPED_ONLY, METHODS, NOT_THE_COUNTY, WARNINGS, Language, NoEstimate, Note, marks_among
+from pipeline.areas.notes import MAPPED_ONLY, METHODS, NOT_THE_COUNTY, WARNINGS, NoEstimate, marks_among
 from pipeline.areas.parcels import Parcels, classify_parcels, read_parcels, tally_parcels, write_parcels
 from pipeline.areas.points import estimate_as_declared, estimate_from_design
 from pipeline.areas.reference import Reference, read_reference

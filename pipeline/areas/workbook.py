@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 from openpyxl import Workbook
 
+from features.notes import Language, Note
 from pipeline.areas.estimate import Estimate
-from pipeline.areas.notes import Language, Note
 from pipeline.areas.sheets import add_table, new_workbook, save
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNITS_PER_HA, UNOBSERVED_LAND, AreaTables
 

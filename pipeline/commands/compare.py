@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from classify import comparison
-from classify.registry import NAMES
+from classify.registry import CLASSIFIERS
 from features.errors import InputError
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch, progress
@@ -20,7 +20,6 @@ from pipeline.stages.tables import prepare_tables
 from pipeline.training import Learner, TrainingTable
 
 COMPARISON_FILE = "comparison.csv"
-PATCH_CLASSIFIER = "alexnet"
 MOST_ROWS_FOR_FOLDS = 1_000
 
 
@@ -30,14 +29,15 @@ def compare(
     """`pattern` picks the feature columns, and `seeds` is how many to train with. Returns what summary.json holds."""
     from pipeline.report import write_comparison_report
 
-    learners = _learners(names or [name for name in NAMES if name != PATCH_CLASSIFIER], config)
+    learners = _learners(names or [name for name, entry in CLASSIFIERS.items() if not entry.reads_patches], config)
     stopwatch = Stopwatch()
     with stopwatch.stage("inputs"):
         run = FinishedRun(source, config) if source.is_dir() else None
         tables = run.tables(pattern, test_path) if run else prepare_tables(source, pattern, config, test_path)
     table, test, classes = tables.training, tables.test, np.array(tables.training.classes, dtype=object)
     with open_run_folder(config.require("out"), "compare", (COMPARISON_FILE, "report.html", SUMMARY)) as folder:
-        patches = run.patch_table(learners[PATCH_CLASSIFIER]) if run and PATCH_CLASSIFIER in learners else None
+        patch_reader = next((one for name, one in learners.items() if CLASSIFIERS[name].reads_patches), None)
+        patches = run.patch_table(patch_reader) if run and patch_reader else None
         config = _with_folds_if_small(config, table)
         splits = None if test else split_table(table, run.xy if run else None, config)
         fits = len(learners) * seeds * len(splits or [test])
@@ -77,7 +77,9 @@ def _with_folds_if_small(config: Config, table: TrainingTable) -> Config:
 
 def _learners(names: Sequence[str], config: Config) -> dict[str, Learner]:
     """Here [parameters] has a table for each classifier, as in parameters.rf.n_estimators."""
-    if stray := [key for key, value in config.parameters.items() if key not in NAMES or not isinstance(value, dict)]:
+    if stray := [
+        key for key, value in config.parameters.items() if key not in CLASSIFIERS or not isinstance(value, dict)
+    ]:
         raise InputError(f"parameters.{stray[0]}: say which classifier it is for, as in parameters.rf.{stray[0]}.")
     learners = {name: Learner(name, config.seed, config.parameters.get(name, {})) for name in names}
     for learner in learners.values():

@@ -57,7 +57,10 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> dict
             "classifier": model.trained.learner.name,
             "accuracy": {"overall": None, "kappa": None},
             "model": vars(model.origin),
-            "smoothing": {"strength": model.finish.strength, "minimum_pixels": model.finish.minimum_pixels},
+            "smoothing": {
+                "strength": model.postprocessing.strength,
+                "minimum_pixels": model.postprocessing.minimum_pixels,
+            },
             "shift": shift,
             "notes": [],
         }

@@ -10,7 +10,7 @@ import pandas as pd
 
 from classify.rules.compiler import compile_tree
 from features.errors import InputError
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.areas.tables import DECIMALS, area_tables
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch

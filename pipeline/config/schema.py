@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from classify.registry import NAMES
+from classify.registry import CLASSIFIERS, DEFAULT_CLASSIFIER, classifier_type
 from features.builder import FeatureSettings
 from features.calendar import CalendarSettings
 from features.earthengine.settings import EarthEngineSettings
@@ -35,8 +35,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def _known_classifier(name: str) -> str:
-    if name not in NAMES:
-        raise InputError(f"there is no classifier named {name!r}. Choose from {', '.join(NAMES)}.")
+    classifier_type(name)
     return name
 
 
@@ -132,7 +131,7 @@ class Config(Settings):
     """Cropland as polygons, a raster, a rule file or an Earth Engine image. Land outside it is masked."""
     preset: Literal["paper"] | None = None
     """"paper" follows Chen et al. (2023): 90 features from three dates, RF-RFE and a forest of 100 trees."""
-    classifier: str = "auto"
+    classifier: str = DEFAULT_CLASSIFIER
     """The classifier that makes the map."""
     project: str | None = None
     """The Google Cloud project that is registered for Earth Engine."""
@@ -172,11 +171,10 @@ class Config(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _fewer_features_for_auto(cls, table: Any) -> Any:
-        """Its smoothing does the work of textures, and its kernel model finds the season's shape for itself."""
-        features = table.get("features", {})
-        if table.get("classifier", "auto") == "auto" and table.get("preset") is None and isinstance(features, dict):
-            return table | {"features": {"textures": (), "season_shape": False} | features}
+    def _with_the_classifiers_features(cls, table: Any) -> Any:
+        features, entry = table.get("features", {}), CLASSIFIERS.get(str(table.get("classifier", DEFAULT_CLASSIFIER)))
+        if entry and table.get("preset") is None and isinstance(features, dict):
+            return table | {"features": {**entry.features, **features}}
         return table
 
     def require(self, key: str) -> Any:

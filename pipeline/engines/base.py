@@ -10,11 +10,11 @@ import shapely
 from odc.geo.geobox import GeoBox
 
 from classify.familiarity import Familiarity
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.acquisitions import Acquisition, Schedule
 from features.calendar import Span
+from features.notes import Note
 from features.recipe import Recipe
-from pipeline.areas.notes import Note
 from pipeline.inputs.samples import Samples
 from pipeline.maps.tally import Zones
 from pipeline.model import Model
@@ -40,7 +40,7 @@ class Probe:
 
 @dataclass(frozen=True, eq=False)
 class Probed:
-    """`labels` (finishes, pixels) index the training table's classes, as do `probabilities` on their last axis."""
+    """`labels` (options, pixels) index the training table's classes, as do `probabilities` on their last axis."""
 
     labels: np.ndarray
     probabilities: np.ndarray
@@ -106,8 +106,8 @@ class Engine(Trainer, Protocol):
     def classify(self, model: Model, window: GeoBox) -> np.ndarray:
         """The map's codes on a small window of the grid."""
 
-    def probe(self, probes: Sequence[Probe], finishes: Sequence[Finish]) -> list[Probed]:
-        """What each model's map would show under each finish. The models share a recipe and features."""
+    def probe(self, probes: Sequence[Probe], options: Sequence[PostProcessing]) -> list[Probed]:
+        """What each model's map would show under each option. The models share a recipe and features."""
 
     def adopt(self, model: Model) -> Model:
         """A model from either engine in the form that this one maps with. Notes it if that means training again."""

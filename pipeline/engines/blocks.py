@@ -8,7 +8,7 @@ import numpy as np
 from odc.geo.geobox import GeoBox
 
 from classify.familiarity import Familiarity
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.local.evaluator import Evaluator
 from features.local.windows import evaluate_window
 from features.scenes.scene import Scene
@@ -33,16 +33,16 @@ class BlockClassifier:
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        guides = self.model.recipe.guides if self.model.finish.strength else ()
+        guides = self.model.recipe.guides if self.model.postprocessing.strength else ()
         return Evaluator(self.model.recipe, (*self.model.features, *guides))
 
     @property
     def halo(self) -> int:
-        return self.evaluator.halo + self.model.finish.halo
+        return self.evaluator.halo + self.model.postprocessing.halo
 
     @property
     def layer_names(self) -> tuple[str, ...]:
-        optional = {"confidence": self.model.finish.calibration, "unfamiliar": self.familiarity}
+        optional = {"confidence": self.model.postprocessing.calibration, "unfamiliar": self.familiarity}
         return ("map", "clear_days", *(name for name, source in optional.items() if source))
 
     def __call__(self, window: GeoBox) -> Layers:
@@ -65,14 +65,14 @@ class BlockClassifier:
         return layers
 
     def _classify(self, stack: np.ndarray, seen: np.ndarray, wanted: np.ndarray) -> Layers:
-        model, finish, images = self.model, self.model.finish, {}
+        model, post, images = self.model, self.model.postprocessing, {}
         features, guides = np.split(stack, [len(model.features)])
-        if finish == Finish():
+        if post == PostProcessing():
             labels = _where_wanted(model.trained.labels, features, wanted)
         else:
-            labels, chances = finish.apply(probabilities_around(model, features, wanted, finish.halo), guides, seen)
-            if finish.calibration:
-                images["confidence"] = finish.confidence(np.take_along_axis(chances, labels[None], 0)[0])
+            labels, chances = post.apply(probabilities_around(model, features, wanted, post.halo), guides, seen)
+            if post.calibration:
+                images["confidence"] = post.confidence(np.take_along_axis(chances, labels[None], 0)[0])
         images["map"] = np.array(model.merge.codes, np.uint8).take(labels)
         if familiarity := self.familiarity:
             far = _where_wanted(lambda values: familiarity.distance(values.T), features, wanted) > familiarity.limit

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from odc.geo.geobox import GeoBox
 
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.acquisitions import Acquisition, Schedule
 from features.calendar import Span
 from features.errors import InputError
@@ -18,12 +18,13 @@ from features.grid import choose_grid
 from features.local.evaluator import Evaluator
 from features.local.observations import SceneObservations
 from features.local.windows import LARGEST_BLOCK, Patches, blocks_of, evaluate_pixels, patches_around
+from features.notes import Note
 from features.parallel import map_threads
 from features.recipe import Recipe
 from features.scenes.find import find_scenes
 from features.scenes.reader import SceneReader
 from features.scenes.scene import Scene
-from pipeline.areas.notes import NOT_THE_COUNTY, Note
+from pipeline.areas.notes import NOT_THE_COUNTY
 from pipeline.cache import StageCache, key_of
 from pipeline.config.places import is_address, is_asset_id, is_rule_file
 from pipeline.config.schema import Config
@@ -133,11 +134,11 @@ class LocalEngine(LocalTrainer):
     def classify(self, model: Model, window: GeoBox) -> np.ndarray:
         return self._block_classifier(model)(window)["map"]
 
-    def probe(self, probes: Sequence[Probe], finishes: Sequence[Finish]) -> list[Probed]:
-        widest = max(finishes, key=lambda finish: finish.halo)
-        evaluator = BlockClassifier(replace(probes[0].model, finish=widest), self._scenes).evaluator
+    def probe(self, probes: Sequence[Probe], options: Sequence[PostProcessing]) -> list[Probed]:
+        widest = max(options, key=lambda post: post.halo)
+        evaluator = BlockClassifier(replace(probes[0].model, postprocessing=widest), self._scenes).evaluator
         classes, halo = len(probes[0].model.trained.table.classes), evaluator.halo + widest.halo
-        shapes = [(len(finishes), len(probe.rows)) for probe in probes]
+        shapes = [(len(options), len(probe.rows)) for probe in probes]
         results = [Probed(np.empty(shape, int), np.empty((*shape, classes), np.float32)) for shape in shapes]
 
         def look(task: tuple[Patches, Model, Probed]) -> None:
@@ -147,8 +148,8 @@ class LocalEngine(LocalTrainer):
             wanted = np.zeros(clear_days.shape, bool)
             wanted[patches.at] = True
             raw = probabilities_around(model, features, wanted, widest.halo)
-            for number, finish in enumerate(finishes):
-                labels, chances = finish.apply(raw, guides, clear_days > 0)
+            for number, post in enumerate(options):
+                labels, chances = post.apply(raw, guides, clear_days > 0)
                 result.labels[number, patches.chosen] = labels[patches.at]
                 result.probabilities[number, patches.chosen] = chances[:, *patches.at].T
 

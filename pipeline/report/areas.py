@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup, escape
 
-from pipeline.areas.notes import MAPPED_ONLY, WARNINGS, Note
+from features.notes import Note
+from pipeline.areas.notes import MAPPED_ONLY, WARNINGS
 from pipeline.areas.stage import AreaResult
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNITS_PER_HA, UNOBSERVED_LAND
 from pipeline.report.charts import FAINT, Bar, draw_bars

@@ -6,10 +6,10 @@ from itertools import zip_longest
 
 from markupsafe import Markup, escape
 
-from pipeline.areas.notes import Language, Note
+from features.notes import Language, Note, in_language
 from pipeline.maps.text import printable
 from pipeline.report import font
-from pipeline.report.wording import Words, in_language
+from pipeline.report.wording import Words
 
 INK, MUTED, RULE, ACCENT, ALERT = "#1c262d", "#5a6872", "#dde2e5", "#1d6a73", "#a8321c"
 TEXT_SIZE, LINE_HEIGHT = 12, 15

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.areas.notes import Note
+from features.notes import Note, joined
 from pipeline.report.charts import Axis, Bar, Panel, draw_bars, draw_panels
 from pipeline.report.drawing import ACCENT, MUTED, Drawing
 from pipeline.report.glossary import term
-from pipeline.report.wording import Words, joined, number, percent, say
+from pipeline.report.wording import Words, number, percent, say
 
 Summary = Mapping[str, Any]
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -2,27 +2,13 @@
 
 import re
 
-from pipeline.areas.notes import Note
+from classify.registry import CLASSIFIERS
+from features.notes import Note
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNOBSERVED_LAND
 from pipeline.report.wording import Words
 
 STAMPS = {"simulated": Note("SIMULATED", "模拟数据"), "provisional": Note("PROVISIONAL", "初步结果")}
 TERMS: dict[str, Words] = {
-    "rf": Note("Random forest", "随机森林"),
-    "svm": Note("Support vector machine", "支持向量机"),
-    "mdc": Note("Minimum distance", "最小距离"),
-    "ml": Note("Maximum likelihood", "最大似然"),
-    "bp": Note("BP network", "BP 神经网络"),
-    "ga-bp": Note("GA-BP network", "GA-BP 神经网络"),
-    "pso-bp": Note("PSO-BP network", "PSO-BP 神经网络"),
-    "ga-pso-bp": Note("GA-PSO-BP network", "GA-PSO-BP 神经网络"),
-    "abc-ann": Note("Bee-colony network", "人工蜂群神经网络"),
-    "lvq": "LVQ",
-    "ga-lvq": "GA-LVQ",
-    "svm-tree": Note("SVM tree", "SVM 决策树"),
-    "alexnet": "AlexNet",
-    "paper": Note("RF-RFE and random forest", "RF-RFE 加随机森林"),
-    "auto": Note("Ensemble", "集成模型"),
     "trees": Note("Extra trees", "极端随机树"),
     "forest": Note("Earth Engine's random forest", "Earth Engine 随机森林"),
     "kernel": Note("Kernel model", "核方法模型"),
@@ -147,7 +133,7 @@ NOTES = {
 
 def term(key: str) -> Words:
     """The name of a classifier, a selector, a sensor or the like."""
-    return TERMS.get(key, key)
+    return CLASSIFIERS[key].title if key in CLASSIFIERS else TERMS.get(key, key)
 
 
 def cloud_tests(source: str) -> list[str]:

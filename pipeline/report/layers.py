@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.areas.tables import MASKED_LAND, UNOBSERVED_LAND
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED, Legend, to_rgb
 from pipeline.report.glossary import term

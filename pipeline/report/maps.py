@@ -11,8 +11,8 @@ import numpy as np
 import shapely
 from odc.geo.geobox import GeoBox
 
+from features.notes import Note
 from features.projection import transformer
-from pipeline.areas.notes import Note
 from pipeline.maps.ground import LONLAT, pixel_size
 from pipeline.maps.legend import Legend
 from pipeline.report.charts import round_step

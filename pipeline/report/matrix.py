@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.report.drawing import ACCENT, ALERT, INK, LINE_HEIGHT, MUTED, RULE, Drawing, Label, widest, wrapped
 
 MAP_CLASS, REFERENCE_CLASS = Note("Classified as", "分类结果"), Note("Reference class", "参考类别")

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from classify.registry import make_classifier
-from pipeline.areas.notes import METHODS, Note
+from features.notes import Note, joined
+from pipeline.areas.notes import METHODS
 from pipeline.report.figures import Summary
 from pipeline.report.glossary import cloud_tests, member, term
-from pipeline.report.wording import counted, joined, percent, say
+from pipeline.report.wording import counted, percent, say
 
 MOST_LISTED_PERIODS, MOST_LISTED_LAYERS = 6, 45
 

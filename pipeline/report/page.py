@@ -10,7 +10,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pipeline.areas.notes import WARNINGS, Language, Note
+from features.notes import Language, Note, joined
+from pipeline.areas.notes import WARNINGS
 from pipeline.maps.text import printable
 from pipeline.report import font, glossary, wording
 from pipeline.report.drawing import Drawing, svg_file
@@ -36,7 +37,7 @@ def _templates() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.globals.update(t=wording.say, counted=wording.counted, asset=_asset, zip=zip)
-    filters = (wording.name, wording.number, wording.amount, wording.percent, wording.joined)
+    filters = (wording.name, wording.number, wording.amount, wording.percent, joined)
     named = (glossary.term, glossary.member, glossary.cloud_tests, glossary.translated)
     environment.filters.update({one.__name__: one for one in (*filters, *named)})
     return environment
@@ -54,7 +55,7 @@ class Page:
         self.language: Language = summary["settings"]["language"]
         flags = [flag for flag, note in WARNINGS.items() if summary.get(flag) or note in notes]
         self.warnings = [WARNINGS[flag] for flag in flags]
-        self.stamp = wording.joined((glossary.STAMPS[flag] for flag in flags), ", ", "，") if flags else None
+        self.stamp = joined((glossary.STAMPS[flag] for flag in flags), ", ", "，") if flags else None
         self.figures: dict[str, Sequence[Drawing]] = {}
 
     def figure(self, name: str, panels: Sequence[Drawing], columns: int = 3, legend: Drawing | None = None) -> None:

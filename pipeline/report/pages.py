@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.maps.legend import Legend
 from pipeline.report import figures
 from pipeline.report.areas import area_context

@@ -8,7 +8,7 @@ import numpy as np
 
 from classify.rules.tree import BASE, RuleTree, weight_name
 from features.formula import Call, Node, names_in
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.report.drawing import INK, LINE_HEIGHT, MUTED, RULE, TEXT_SIZE, Drawing, Label, wrapped
 from pipeline.report.font import wrap
 from pipeline.report.layers import photograph

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from features.local.windows import Block
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.maps.legend import Legend
 from pipeline.report.layers import class_layer, photograph
 from pipeline.report.matrix import ErrorMatrix

@@ -4,18 +4,13 @@ A page is given `Note`s, which show in the reader's language, and plain strings,
 """
 
 import math
-from collections.abc import Iterable
 
 from markupsafe import Markup, escape
 
-from pipeline.areas.notes import Language, Note
+from features.notes import Language, Note
 
 Words = str | Note
 NO_FIGURE = "–"
-
-
-def in_language(words: object, language: Language) -> str:
-    return words.text(language) if isinstance(words, Note) else str(words)
 
 
 def say(en: str, zh: str, /, **values: object) -> Note:
@@ -34,12 +29,6 @@ def say(en: str, zh: str, /, **values: object) -> Note:
 def counted(count: int, one: str, many: str, zh: str) -> Note:
     """A number with its noun. `zh` includes the measure word."""
     return Note(f"{count:,} {one if count == 1 else many}", f"{count:,} {zh}")
-
-
-def joined(parts: Iterable[object], en: str = ", ", zh: str = "、") -> Note:
-    """A list, with each language's own separator."""
-    parts = list(parts)
-    return Note(en.join(in_language(p, "en") for p in parts), zh.join(in_language(p, "zh") for p in parts))
 
 
 def as_html(value: object) -> object:

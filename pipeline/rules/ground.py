@@ -14,7 +14,8 @@ from classify.rules.arrays import Patch
 from classify.rules.blocks import BlockEvaluator
 from classify.rules.steps import PixelSize, Plan
 from features.local.windows import LARGEST_BLOCK, Block, blocks_of
-from pipeline.areas.notes import WARNINGS, Note
+from features.notes import Note
+from pipeline.areas.notes import WARNINGS
 from pipeline.config.schema import Config
 from pipeline.engines.local_map import thin_into
 from pipeline.maps.legend import Legend

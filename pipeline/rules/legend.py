@@ -8,7 +8,7 @@ from pathlib import Path
 
 from classify.rules.tree import RuleTree
 from features.errors import InputError
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.inputs.columns import listed
 from pipeline.inputs.labels import NO_LABEL, label_key
 

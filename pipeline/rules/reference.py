@@ -21,7 +21,7 @@ from classify.rules.tree import RuleTree
 from features.errors import InputError
 from features.limits import MAX_CLASSES
 from features.local.windows import LARGEST_BLOCK, Block, blocks_of
-from pipeline.areas.notes import Note
+from features.notes import Note
 from pipeline.config.schema import Config
 from pipeline.inputs.columns import label_column
 from pipeline.inputs.labels import NUMBER, class_names

@@ -15,10 +15,10 @@ from classify.rules.steps import PixelSize, Plan
 from features.acquisitions import Schedule, plan_schedule
 from features.builder import build_recipe
 from features.local.windows import Block
+from features.notes import Note
 from features.recipe import Recipe, dated
 from features.scenes.scene import Source
 from features.sensors import SENTINEL_2_ROLES
-from pipeline.areas.notes import Note
 from pipeline.config.schema import Config
 from pipeline.engines.local import LocalEngine
 from pipeline.job import Job, in_season, open_job

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from classify.accuracy import assess
+from classify.registry import classifier_type
 from classify.splits import Split, make_splits, too_small_to_assess
 from pipeline.config.schema import Config
 from pipeline.console import progress
-from pipeline.stages.finishing import Finisher
+from pipeline.stages.smoothing import SmoothingTuner
 from pipeline.training import Candidate, Learner, Trained, Trainer, TrainingTable
 from selection.curve import Choice, choose_subset, overlap
 
-# These weigh or pool their inputs themselves.
-WITHOUT_SELECTION = ("auto", "alexnet")
 SELECTOR_JUDGE = "rf"
 
 
 def main_candidate(config: Config) -> Candidate:
     """What the map is made with."""
-    if config.classifier == "paper":
-        return Candidate("rf-rfe", "rf")
-    method = config.selection.method or ("none" if config.classifier in WITHOUT_SELECTION else "rf-rfe")
+    entry = classifier_type(config.classifier)
+    if entry.stands_for:
+        return Candidate(*entry.stands_for)
+    method = config.selection.method or entry.selector
     return Candidate(None if method == "none" else method, config.classifier)
 
 
@@ -47,9 +47,9 @@ def split_table(table: TrainingTable, xy: np.ndarray | None, config: Config) -> 
 
 
 def assess_candidates(
-    table: TrainingTable, xy: np.ndarray | None, config: Config, trainer: Trainer, finisher: Finisher | None = None
+    table: TrainingTable, xy: np.ndarray | None, config: Config, trainer: Trainer, tuner: SmoothingTuner | None = None
 ) -> Assessment:
-    """With a `finisher`, what is assessed is the final map, and not the classifier's own answer for each row."""
+    """With a `tuner`, what is assessed is the final map, and not the classifier's own answer for each row."""
     settings, main = config.assessment, main_candidate(config)
     selectors = list(dict.fromkeys(method for method in (main.selector, *config.selection.compare) if method))
     by_selector = [Candidate(method, SELECTOR_JUDGE) for method in selectors]
@@ -69,8 +69,8 @@ def assess_candidates(
                 fit = trained[candidate] = trainer.train(
                     learner_for(candidate.classifier, config), narrowed.rows(train)
                 )
-                if finisher and finisher.applies_to(candidate):
-                    predicted[candidate].append(finisher.predict(candidate, fit, train, test))
+                if tuner and tuner.applies_to(candidate):
+                    predicted[candidate].append(tuner.predict(candidate, fit, train, test))
                 else:
                     predicted[candidate].append(trainer.predict(fit, narrowed.values[test]))
                 advance()

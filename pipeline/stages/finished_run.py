@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.acquisitions import Schedule, match_schedule
 from features.builder import with_patches
 from features.calendar import Timetable
@@ -100,7 +100,9 @@ class FinishedRun:
         for name, learner in learners.items():
             recipe = self._recipe_for(learner)
             trained = LocalTrainer().train(learner, patches if patches and recipe.neighbours else table)
-            model = replace(self.model, recipe=recipe, trained=trained, merge=self._unmerged, finish=Finish())
+            model = replace(
+                self.model, recipe=recipe, trained=trained, merge=self._unmerged, postprocessing=PostProcessing()
+            )
             maps[f"none/{name}"] = engine.classify(engine.adopt(model), window)
         return CloseUps(window, true_colour(engine, self.model.recipe, clearest_period(schedule), window), maps)
 

@@ -14,9 +14,9 @@ from pipeline.cache import key_of
 from pipeline.job import Job
 from pipeline.model import Merge, Model, Origin, dump_model, parse_model
 from pipeline.stages.assessment import assess_candidates, learner_for, main_candidate
-from pipeline.stages.finishing import Finisher
 from pipeline.stages.pictures import CloseUps, candidate_maps, clearest_period, close_up_window, true_colour
 from pipeline.stages.sampling import Extracted, pixel_indices
+from pipeline.stages.smoothing import SmoothingTuner
 from pipeline.stages.suspects import suspect_labels
 
 
@@ -42,14 +42,14 @@ def learn(
     xy = pixels[["x", "y"]].to_numpy()
 
     def compute() -> dict[str, Any]:
-        finisher = Finisher(
+        tuner = SmoothingTuner(
             engine, config, lambda trained: Model(recipe, trained, merge, origin), *pixel_indices(pixels)
         )
-        assessment = assess_candidates(table, xy, config, engine, finisher)
+        assessment = assess_candidates(table, xy, config, engine, tuner)
         chosen = table.columns(assessment.features)
-        model = Model(recipe, engine.train(learner, chosen), merge, origin, finisher.finish(main))
+        model = Model(recipe, engine.train(learner, chosen), merge, origin, tuner.postprocessing(main))
         candidates = {
-            candidate: replace(model, trained=trained, finish=finisher.finish(candidate))
+            candidate: replace(model, trained=trained, postprocessing=tuner.postprocessing(candidate))
             for candidate, trained in assessment.trained.items()
         }
         return {
@@ -75,8 +75,8 @@ def learn(
 
 
 def _describe(model: Model) -> dict[str, Any]:
-    finish, estimator = model.finish, model.trained.estimator
-    described: dict[str, Any] = {"smoothing": {"strength": finish.strength, "minimum_pixels": finish.minimum_pixels}}
+    post, estimator = model.postprocessing, model.trained.estimator
+    described: dict[str, Any] = {"smoothing": {"strength": post.strength, "minimum_pixels": post.minimum_pixels}}
     if model.trained.learner.name == "auto":
         ranked = np.argsort(-estimator.feature_importances_, kind="stable")
         described["importances"] = {

@@ -5,7 +5,7 @@ import pytest
 
 from classify.earthengine import algebra
 from classify.earthengine.registry import FITTED_FORMS, SERVER_FORMS
-from classify.registry import NAMES
+from classify.registry import CLASSIFIERS
 from features.earthengine.failures import REQUEST_BYTES
 from features.earthengine.reading import read_window
 from features.errors import InputError
@@ -44,7 +44,7 @@ def on_map(engine, image, bands=1):
 
 
 def test_every_classifier_but_the_patch_network_has_a_form():
-    assert set(NAMES) - {*SERVER_FORMS, *FITTED_FORMS} <= {"alexnet", "auto"}
+    assert set(CLASSIFIERS) - {*SERVER_FORMS, *FITTED_FORMS} <= {"alexnet", "auto"}
 
 
 @pytest.mark.parametrize("name", [*(name for name in FITTED_FORMS if name != "auto"), "mdc"])

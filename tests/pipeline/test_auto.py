@@ -69,9 +69,9 @@ def test_a_smoothed_map_does_not_depend_on_blocks_and_predict_repeats_it(county,
 def test_what_is_assessed_is_the_final_map(county, tmp_path, monkeypatch):
     probe, compared = LocalEngine.probe, []
 
-    def checked(engine, probes, finishes):
-        found = probe(engine, probes, finishes)
-        whole_map = engine.classify(replace(probes[-1].model, finish=finishes[0]), engine.grid)
+    def checked(engine, probes, options):
+        found = probe(engine, probes, options)
+        whole_map = engine.classify(replace(probes[-1].model, postprocessing=options[0]), engine.grid)
         compared.append((whole_map[probes[-1].rows, probes[-1].columns] - 1, found[-1].labels[0]))
         return found
 

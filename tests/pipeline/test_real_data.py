@@ -11,7 +11,7 @@ import rasterio
 from rasterio.features import rasterize
 from sklearn.ensemble import RandomForestClassifier
 
-from classify.registry import NAMES
+from classify.registry import CLASSIFIERS
 from tests.inputs.test_file_forms import table_forms, vector_forms
 from tests.pipeline.running import QUICK_FLAGS, ROOT, pixels, summary
 
@@ -150,7 +150,7 @@ def test_heraults_points_give_the_identical_map_from_each_file_form(data, done, 
     assert [name for name in maps if maps[name] != maps["utf-8.csv"]] == []
 
 
-@pytest.mark.parametrize("classifier", NAMES)
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_north_carolina_is_mapped_with_each_classifier(data, done, tmp_path, classifier):
     """Scored on the polygons from which a few pixels were taken. The commonest class holds a third of them."""
     small = []

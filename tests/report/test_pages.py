@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from classify.accuracy import Accuracy
 from classify.area_regression import estimate_area_by_regression
+from features.notes import Note
 from pipeline.areas import tables
 from pipeline.areas.estimate import Estimate
-from pipeline.areas.notes import WARNINGS, Note
+from pipeline.areas.notes import WARNINGS
 from pipeline.areas.stage import AreaResult
 from pipeline.maps.legend import Legend
 from pipeline.report import write_area_report, write_comparison_report, write_report

@@ -12,7 +12,7 @@ import shapely
 from odc.geo.geobox import GeoBox
 
 from classify.earthengine.registry import SERVER_FORMS
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.acquisitions import Acquisition, Schedule
 from features.calendar import Span
 from features.earthengine import literals
@@ -24,8 +24,8 @@ from features.earthengine.signin import find_account
 from features.earthengine.survey import Surveyor
 from features.errors import InputError
 from features.grid import grid_for_boundary, utm_zone
+from features.notes import Note
 from features.recipe import Recipe
-from pipeline.areas.notes import Note
 from pipeline.cache import StageCache, key_of
 from pipeline.config.places import is_asset_id, is_rule_file
 from pipeline.config.schema import Config
@@ -156,12 +156,12 @@ class EarthEngine(ServerTrainer):
         codes = {"map": self.images(model).layers()["map"]}
         return read_layers(self.client, codes, window, self.config.earthengine.tile_size)["map"]
 
-    def probe(self, probes: Sequence[Probe], finishes: Sequence[Finish]) -> list[Probed]:
+    def probe(self, probes: Sequence[Probe], options: Sequence[PostProcessing]) -> list[Probed]:
         def look(probe: Probe) -> Probed:
             images, bands = self.images(probe.model), len(probe.model.trained.table.classes) + 1
-            stack = literals.stacked([part.toFloat() for finish in finishes for part in images.finished(finish)])
-            values = read_pixels(self.client, stack, len(finishes) * bands, self.grid, probe.rows, probe.columns)
-            values = values.reshape(len(values), len(finishes), bands).swapaxes(0, 1)
+            stack = literals.stacked([part.toFloat() for post in options for part in images.finished(post)])
+            values = read_pixels(self.client, stack, len(options) * bands, self.grid, probe.rows, probe.columns)
+            values = values.reshape(len(values), len(options), bands).swapaxes(0, 1)
             return Probed(values[..., 0].astype(int), values[..., 1:])
 
         return [look(probe) for probe in probes]

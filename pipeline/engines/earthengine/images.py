@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import ee
 
-from classify.earthengine import finishing
+from classify.earthengine import postprocessing
 from classify.earthengine.algebra import is_unfamiliar
-from classify.earthengine.form import Form, position_of_greatest
+from classify.earthengine.base import ImageClassifier, position_of_greatest
 from classify.familiarity import Familiarity
-from classify.finishing import Finish
+from classify.postprocessing import PostProcessing
 from features.earthengine.evaluator import Evaluator
 from pipeline.engines.blocks import FAMILIAR, UNFAMILIAR
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED
@@ -20,7 +20,7 @@ class MapImages:
     """`inside` and `cropland` are 1 or 0 everywhere."""
 
     model: Model
-    form: Form
+    form: ImageClassifier
     evaluator: Evaluator
     inside: ee.Image
     cropland: ee.Image | None
@@ -28,19 +28,19 @@ class MapImages:
     def features(self) -> ee.Image:
         return self.evaluator.image(self.model.features)
 
-    def finished(self, finish: Finish) -> tuple[ee.Image, ee.Image]:
+    def finished(self, post: PostProcessing) -> tuple[ee.Image, ee.Image]:
         """Each pixel's index into the model's classes, and a band of smoothed probabilities for each of those."""
         form, guides, classes = self.form, self.model.recipe.guides, len(self.model.trained.table.classes)
         seen, known = self.evaluator.clear_days().gt(0), form.classes.tolist()
         probabilities = form.probabilities(self.features())
-        if finish.strength:
+        if post.strength:
             counts = (len(known), len(guides))
-            probabilities = finishing.smoothed(finish, probabilities, self.evaluator.image(guides), seen, counts)
+            probabilities = postprocessing.smoothed(post, probabilities, self.evaluator.image(guides), seen, counts)
         zero = ee.Image.constant(0).toFloat()
         bands = [probabilities.select(known.index(label)) if label in known else zero for label in range(classes)]
         probabilities = ee.Image.cat([band.rename(f"p{label}") for label, band in enumerate(bands)])
-        labels = finishing.without_small_clumps(finish, position_of_greatest(probabilities), seen, classes)
-        pin = self.evaluator.on_grid if finish.halo else lambda image: image
+        labels = postprocessing.without_small_clumps(post, position_of_greatest(probabilities), seen, classes)
+        pin = self.evaluator.on_grid if post.halo else lambda image: image
         return pin(labels), pin(probabilities)
 
     def layers(self, familiarity: Familiarity | None = None) -> dict[str, ee.Image]:
@@ -48,13 +48,13 @@ class MapImages:
         clear_days, features, codes = self.evaluator.clear_days(), self.features(), self.model.merge.codes
         wanted = self.inside if self.cropland is None else self.inside.And(self.cropland)
         seen = wanted.And(clear_days.gt(0))
-        finish, extra = self.model.finish, {}
-        if finish == Finish():
+        post, extra = self.model.postprocessing, {}
+        if post == PostProcessing():
             labels = self.form.labels(features)
         else:
-            labels, probabilities = self.finished(finish)
-            if finish.calibration:
-                extra["confidence"] = finishing.confidence(finish, labels, probabilities, len(codes)).multiply(seen)
+            labels, probabilities = self.finished(post)
+            if post.calibration:
+                extra["confidence"] = postprocessing.confidence(post, labels, probabilities, len(codes)).multiply(seen)
         classes = labels.updateMask(seen).remap(list(range(len(codes))), list(codes))
         layers = {
             "map": classes.unmask(UNOBSERVED, False).where(wanted.Not(), MASKED).where(self.inside.Not(), OUTSIDE),

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from classify.earthengine.form import Form
+from classify.earthengine.base import ImageClassifier
 from classify.earthengine.registry import SERVER_FORMS, fitted_form, require_form
 from classify.earthengine.trained import ServerForm, check_forest, row_limit, tune_machine
 from features.earthengine.client import Client
@@ -33,7 +33,7 @@ class ServerTrainer(LocalTrainer):
     client: Client
 
     def __init__(self) -> None:
-        self._forms: WeakKeyDictionary[Trained, Form] = WeakKeyDictionary()
+        self._forms: WeakKeyDictionary[Trained, ImageClassifier] = WeakKeyDictionary()
 
     def train(self, learner: Learner, table: TrainingTable) -> Trained:
         """The service keeps no classifier between requests, so one of its own is trained wherever it is used."""
@@ -50,7 +50,7 @@ class ServerTrainer(LocalTrainer):
         form = self.form(trained)
         return form.predict(self.client, values) if isinstance(form, ServerForm) else super().predict(trained, values)
 
-    def form(self, trained: Trained) -> Form:
+    def form(self, trained: Trained) -> ImageClassifier:
         """The classifier as a function of images."""
         if trained not in self._forms:
             learner, table = trained.learner, trained.table

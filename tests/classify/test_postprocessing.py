@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from sklearn.linear_model import LogisticRegression
 
-from classify.finishing import Finish, fit_calibration, log_odds
+from classify.postprocessing import PostProcessing, fit_calibration, log_odds
 
 
 def scene(seed, side=44):
@@ -29,20 +29,20 @@ def plainly_smoothed(probabilities, guides, seen, steps):
 @given(st.integers(0, 999), st.integers(0, 4))
 def test_smoothing_is_the_weighted_mean_that_it_says(seed, strength):
     probabilities, guides, seen = scene(seed)
-    finish = Finish(strength)
-    labels, smoothed = finish.apply(probabilities, guides, seen)
-    core = slice(finish.halo, 44 - finish.halo)
-    expected = plainly_smoothed(probabilities, guides, seen, finish.steps)
+    post = PostProcessing(strength)
+    labels, smoothed = post.apply(probabilities, guides, seen)
+    core = slice(post.halo, 44 - post.halo)
+    expected = plainly_smoothed(probabilities, guides, seen, post.steps)
     np.testing.assert_allclose(smoothed[:, core, core], expected[:, core, core], rtol=1e-5)
     assert (labels == smoothed.argmax(axis=0)).all()
 
 
 @given(st.integers(0, 999), st.integers(0, 2), st.integers(0, 9))
 def test_nothing_past_the_halo_matters(seed, strength, minimum_pixels):
-    finish, whole = Finish(strength, minimum_pixels), scene(seed, 70)
+    post, whole = PostProcessing(strength, minimum_pixels), scene(seed, 70)
     part = [image[..., 10:60, 10:60].copy() for image in whole]
-    core = slice(finish.halo, 50 - finish.halo)
-    assert (finish.apply(*part)[0][core, core] == finish.apply(*whole)[0][10:60, 10:60][core, core]).all()
+    core = slice(post.halo, 50 - post.halo)
+    assert (post.apply(*part)[0][core, core] == post.apply(*whole)[0][10:60, 10:60][core, core]).all()
 
 
 @given(st.integers(0, 999), st.integers(2, 12))
@@ -50,7 +50,7 @@ def test_small_clumps_go_and_large_ones_stay(seed, minimum_pixels):
     probabilities, guides, _ = scene(seed)
     before, (after, _) = (
         probabilities.argmax(axis=0),
-        Finish(0, minimum_pixels).apply(probabilities, guides, guides[0] < 99),
+        PostProcessing(0, minimum_pixels).apply(probabilities, guides, guides[0] < 99),
     )
 
     def sizes(labels):
@@ -67,7 +67,7 @@ def test_a_road_one_pixel_wide_survives_while_speckle_goes(road):
     says_road = road | (rng.random(road.shape) < 0.08)
     probabilities = np.array([~says_road, says_road], np.float32) * 0.6 + 0.2
     guides = (rng.normal(0, 0.35, road.shape) + 5 * road)[None].astype(np.float32)
-    labels, _ = Finish(3, 5).apply(probabilities, guides, np.ones_like(road))
+    labels, _ = PostProcessing(3, 5).apply(probabilities, guides, np.ones_like(road))
     assert (labels == road)[15:45, 15:45].all()
 
 
@@ -76,12 +76,12 @@ def test_calibration_is_logistic_regression_on_the_log_odds():
     chances = rng.uniform(0.3, 1, 5000)
     right = rng.random(5000) < chances**0.5
     peer = LogisticRegression(C=1e6).fit(log_odds(chances)[:, None], right)
-    finish = Finish(calibration=fit_calibration(chances, right))
+    post = PostProcessing(calibration=fit_calibration(chances, right))
     np.testing.assert_allclose(
-        finish.confidence(chances), 100 * peer.predict_proba(log_odds(chances)[:, None])[:, 1], atol=0.8
+        post.confidence(chances), 100 * peer.predict_proba(log_odds(chances)[:, None])[:, 1], atol=0.8
     )
 
 
 def test_a_few_right_answers_do_not_make_it_certain():
-    finish = Finish(calibration=fit_calibration(np.full(8, 0.9), np.ones(8, bool)))
-    assert finish.confidence(np.array([0.9, 0.4])).tolist() == [90, 40]
+    post = PostProcessing(calibration=fit_calibration(np.full(8, 0.9), np.ones(8, bool)))
+    assert post.confidence(np.array([0.9, 0.4])).tolist() == [90, 40]

@@ -8,7 +8,8 @@ from statistics import median_low
 import numpy as np
 from scipy.special import expit
 
-from classify.finishing import Finish, fit_calibration
+from classify.postprocessing import PostProcessing, fit_calibration
+from classify.registry import classifier_type
 from classify.splits import tuning_folds
 from pipeline.config.schema import Config
 from pipeline.engines.base import Engine, Probe, Probed
@@ -24,7 +25,7 @@ FEW_FIELDS = 30
 
 
 @dataclass
-class Finisher:
+class SmoothingTuner:
     """`model_of` makes the map's model around a classifier. `rows` and `columns` place the table's rows."""
 
     engine: Engine
@@ -37,13 +38,17 @@ class Finisher:
 
     def applies_to(self, candidate: Candidate) -> bool:
         """If not, the map is the classifier's own answer, pixel by pixel."""
-        return bool(candidate.classifier == "auto" or self.config.map.smoothing or self.config.map.minimum_pixels)
+        return bool(
+            classifier_type(candidate.classifier).smoothed
+            or self.config.map.smoothing
+            or self.config.map.minimum_pixels
+        )
 
-    def _options(self, candidate: Candidate) -> list[Finish]:
+    def _options(self, candidate: Candidate) -> list[PostProcessing]:
         smoothing = self.config.map.smoothing
-        tuned = smoothing == "auto" or (smoothing is None and candidate.classifier == "auto")
+        tuned = smoothing == "auto" or (smoothing is None and classifier_type(candidate.classifier).smoothed)
         return [
-            Finish(strength, self.config.map.minimum_pixels)
+            PostProcessing(strength, self.config.map.minimum_pixels)
             for strength in (STRENGTHS if tuned else [int(smoothing or 0)])
         ]
 
@@ -74,16 +79,16 @@ class Finisher:
     def _probe(self, trained: Trained, chosen: np.ndarray) -> Probe:
         return Probe(self.model_of(trained), self.rows[chosen], self.columns[chosen])
 
-    def finish(self, candidate: Candidate) -> Finish:
+    def postprocessing(self, candidate: Candidate) -> PostProcessing:
         """What the assessment settled on. Where its splits chose differently, the middle choice."""
         if not self._strengths[candidate]:
-            return Finish()
+            return PostProcessing()
         strength = median_low(self._strengths[candidate])
         calibration = None
         if outcomes := self._outcomes[candidate, strength]:
             chances, right = np.concatenate(outcomes, axis=1)
             calibration = fit_calibration(chances, right > 0)
-        return Finish(strength, self.config.map.minimum_pixels, calibration)
+        return PostProcessing(strength, self.config.map.minimum_pixels, calibration)
 
 
 def _best_option(gains: np.ndarray, fields: int) -> int:

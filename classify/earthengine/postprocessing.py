@@ -1,17 +1,17 @@
-"""`classify.finishing` on Earth Engine. Each step works on the pixels that are asked for, so pin the results."""
+"""`classify.postprocessing` on Earth Engine. Each step works on the pixels that are asked for, so pin the results."""
 
 import ee
 
-from classify.earthengine.form import position_of_greatest
-from classify.finishing import MARGIN, Finish
+from classify.earthengine.base import position_of_greatest
+from classify.postprocessing import MARGIN, PostProcessing
 
 
 def smoothed(
-    finish: Finish, probabilities: ee.Image, guides: ee.Image, seen: ee.Image, counts: tuple[int, int]
+    post: PostProcessing, probabilities: ee.Image, guides: ee.Image, seen: ee.Image, counts: tuple[int, int]
 ) -> ee.Image:
     """`counts` are the numbers of bands in `probabilities` and in `guides`. `seen` is 1 or 0 everywhere."""
     classes, layers = ([f"{letter}{band}" for band in range(count)] for letter, count in zip("pg", counts, strict=True))
-    for step in finish.steps:
+    for step in post.steps:
         side, offsets = 2 * step + 1, (-step, 0, step)
         cells = [[int(row % step == column % step == 0) for column in range(side)] for row in range(side)]
         stack = ee.Image.cat([probabilities, guides, seen]).toFloat().rename([*classes, *layers, "seen"])
@@ -28,13 +28,13 @@ def smoothed(
     return probabilities
 
 
-def without_small_clumps(finish: Finish, labels: ee.Image, seen: ee.Image, classes: int) -> ee.Image:
-    if not finish.growth_rounds:
+def without_small_clumps(post: PostProcessing, labels: ee.Image, seen: ee.Image, classes: int) -> ee.Image:
+    if not post.growth_rounds:
         return labels
-    sizes = labels.toInt().updateMask(seen).connectedPixelCount(finish.minimum_pixels, True)
-    small = sizes.lt(finish.minimum_pixels).unmask(0, False)
+    sizes = labels.toInt().updateMask(seen).connectedPixelCount(post.minimum_pixels, True)
+    small = sizes.lt(post.minimum_pixels).unmask(0, False)
     is_set = seen.And(small.Not())
-    for _ in range(finish.growth_rounds):
+    for _ in range(post.growth_rounds):
         votes = one_hot(labels, classes).multiply(is_set).convolve(ee.Kernel.square(1, "pixels", False))
         reached = small.And(is_set.Not()).And(votes.reduce(ee.Reducer.max()).gt(0))
         labels, is_set = labels.where(reached, position_of_greatest(votes)), is_set.Or(reached)
@@ -45,9 +45,9 @@ def one_hot(labels: ee.Image, classes: int) -> ee.Image:
     return ee.Image.constant(list(range(classes))).eq(labels).toFloat()
 
 
-def confidence(finish: Finish, labels: ee.Image, probabilities: ee.Image, classes: int) -> ee.Image:
-    assert finish.calibration is not None
-    slope, intercept = finish.calibration
+def confidence(post: PostProcessing, labels: ee.Image, probabilities: ee.Image, classes: int) -> ee.Image:
+    assert post.calibration is not None
+    slope, intercept = post.calibration
     chance = probabilities.multiply(one_hot(labels, classes)).reduce(ee.Reducer.sum()).clamp(MARGIN, 1 - MARGIN)
     against = chance.divide(chance.multiply(-1).add(1)).log().multiply(-slope).subtract(intercept).exp()
     return ee.Image.constant(100).divide(against.add(1)).add(0.5).floor().clamp(1, 100)

@@ -4,7 +4,7 @@ import ee
 import numpy as np
 
 
-class Form:
+class ImageClassifier:
     """A subclass writes `_choose`, and `probabilities` if it has any to give.
 
     `classes` are the whole-number labels that it was trained on, in order. `features` is an image with one band for

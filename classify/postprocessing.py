@@ -20,7 +20,7 @@ _STRETCH = 512
 
 
 @dataclass(frozen=True)
-class Finish:
+class PostProcessing:
     """`calibration` is the slope and intercept from the log-odds of a pixel's class to those of its being right."""
 
     strength: int = 0
