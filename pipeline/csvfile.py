@@ -1,6 +1,8 @@
-"""Write CSV files that are safe to open in a spreadsheet."""
+"""Tables on their way out: CSV files that are safe to open in a spreadsheet, and rows for a summary."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,3 +21,8 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     text = safe.to_csv(index=False, lineterminator="\n")
     # Excel needs the byte-order mark to read Chinese, while plain files are kinder to scripts without one.
     path.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows as plain data, with None for a gap."""
+    return json.loads(table.to_json(orient="records", double_precision=8))

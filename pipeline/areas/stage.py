@@ -18,13 +18,14 @@ from pipeline.areas.settings import AreaSettings
 from pipeline.areas.squares import estimate_from_squares
 from pipeline.areas.tables import NO_ZONE, AreaTables, area_tables, write_tables
 from pipeline.areas.workbook import write_workbook
-from pipeline.csvfile import write_csv
+from pipeline.csvfile import records, write_csv
 from pipeline.inputs.columns import listed
 from pipeline.inputs.settings import ClassSettings
 from pipeline.maps.legend import MASKED, Legend
 from pipeline.maps.mapfile import open_map
 from pipeline.maps.opening import is_marked, run_summary
 from pipeline.maps.tally import Zones, read_zones, tally_map
+from pipeline.results import Areas, AreaTable
 
 AREA_FILES = ("areas.csv", "areas.xlsx", "zones.csv", "parcels.csv", "parcels.gpkg", "reference_unused.csv")
 NOTICEABLE_HA = 0.005
@@ -49,21 +50,25 @@ class AreaResult:
     parcels: gpd.GeoDataFrame | None
     notes: tuple[Note, ...]
 
-    def summary(self) -> dict:
+    @property
+    def marks(self) -> dict[str, bool]:
+        """The flags "simulated" and "provisional", each only if it holds."""
+        return marks_among(self.notes)
+
+    def summary(self) -> Areas:
         """This stage's part of summary.json."""
         tables, estimate = self.tables, self.estimate
         described = None
         if estimate:
             overall = estimate.table.filter(like="overall").iloc[0].to_dict()
             described = {"method": estimate.method, "used": estimate.used, "unused": len(estimate.unused), **overall}
-        return {
-            **marks_among(self.notes),
-            "classes": self.legend.codes,
-            "region_ha": tables.region_ha,
-            "masked_ha": tables.masked_ha,
-            "unobserved_ha": tables.unobserved_ha,
-            "areas": {"estimate": described, "notes": [note.en for note in self.notes]},
-        }
+        return Areas(
+            classes=self.legend.codes,
+            region_ha=tables.region_ha,
+            masked_ha=tables.masked_ha,
+            unobserved_ha=tables.unobserved_ha,
+            areas=AreaTable(classes=records(tables.classes), estimate=described, notes=list(self.notes)),
+        )
 
 
 def run_area(
