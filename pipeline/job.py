@@ -1,60 +1,49 @@
-"""What `run` and `predict` share: the season, the locked folder, its cache, and an engine on the region."""
+"""One command at work in its output folder."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import date
-from pathlib import Path
+from typing import TypeVar
 
-from features.calendar import Timetable, make_timetable
-from features.errors import InputError
+from features.scenes.release import reading_scenes, release_scenes
 from pipeline.cache import StageCache
-from pipeline.config.loading import fill_in
-from pipeline.config.places import is_address, is_asset_id
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch
-from pipeline.engines.base import Engine
-from pipeline.runfolder import RunFolder, open_run_folder
+from pipeline.results import AnySummary
+from pipeline.runfolder import SUMMARY, RunFolder, open_run_folder, read_summary, write_json
 
+log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    config: Config
+    """A locked folder, its cache, and the time that each stage has taken. Made by `open_job`."""
+
     folder: RunFolder
     cache: StageCache
-    engine: Engine
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
+    def finished_earlier(self, key: str, kind: type[AnySummary]) -> AnySummary | None:
+        """The summary of the results that were published under `key`, if the folder still holds them."""
+        if not self.folder.holds(key):
+            return None
+        log.info("Nothing has changed since the results in %s were made.", self.folder.path)
+        return read_summary(self.folder.path, kind)
 
-def in_season(config: Config, today: date) -> tuple[Config, Timetable]:
-    """The periods that are asked for, and the config with the season's year in its paths."""
-    timetable = make_timetable(config.dates, config.season, config.calendar, today)
-    return fill_in(config, season=timetable.season, year=timetable.season, county=None), timetable
-
-
-def open_engine(config: Config, timetable: Timetable, cache: StageCache | None) -> Engine:
-    """`imagery` chooses the engine. With no cache, nothing is written."""
-    imagery = config.require("imagery")
-    remote = is_address(imagery) or is_asset_id(imagery)
-    if not remote and not Path(imagery).exists():
-        raise InputError(
-            f"imagery: {imagery} does not exist. Give a folder of scenes, a STAC address, or an Earth Engine "
-            "collection such as COPERNICUS/S2_HARMONIZED."
-        )
-    if remote and timetable.season is None:
-        raise InputError("A collection or a catalogue needs dates or a season. Give --dates or --season.")
-    if is_asset_id(imagery):
-        from pipeline.engines.earthengine.engine import EarthEngine
-
-        return EarthEngine(config, cache)
-    from pipeline.engines.local import LocalEngine
-
-    return LocalEngine(config, cache)
+    def publish(self, summary: AnySummary, key: str | None = None) -> AnySummary:
+        """Put the staged files in place, with the summary and its timings."""
+        if seconds := self.stopwatch.seconds:
+            summary = summary.of(summary, seconds=seconds)
+        write_json(self.folder.staging / SUMMARY, summary.as_json())
+        # Windows cannot move a file that is open, such as a mask that was written and then read.
+        release_scenes()
+        self.folder.publish(key)
+        self.cache.prune()
+        return summary
 
 
 @contextmanager
-def open_job(config: Config, timetable: Timetable, command: str, expected: Iterable[str]) -> Iterator[Job]:
-    config.require("imagery")
-    with open_run_folder(config.require("out"), command, expected) as folder:
-        cache = StageCache(folder.private / "cache")
-        yield Job(config, folder, cache, open_engine(config, timetable, cache))
+def open_job(config: Config, command: str, expected: Iterable[str]) -> Iterator[Job]:
+    """Lock the config's folder for a command that will write the `expected` files, a report and a summary."""
+    with open_run_folder(config.require("out"), command, (*expected, "report.html", SUMMARY)) as folder, reading_scenes():
+        yield Job(folder, StageCache(folder.private / "cache"))

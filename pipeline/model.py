@@ -9,6 +9,9 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from classify.postprocessing import PostProcessing
+from classify.registry import classifier_type
+from features.notes import Note
+from pipeline.results import Origin
 from features.errors import InputError
 from features.recipe import Recipe
 from pipeline.formats import MODEL_VERSION, check_version
@@ -18,16 +21,6 @@ from pipeline.maps.legend import Legend
 from pipeline.training import Learner, Trained, TrainingTable
 
 MODEL_FILE = "model.skops"
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a model was trained on, so that it is not applied to something else unawares."""
-
-    season: int
-    level: str
-    engine: str
-    simulated: bool
 
 
 @dataclass(frozen=True)
@@ -62,16 +55,21 @@ class Merge:
         return cls(legend, tuple(legend.codes[name] for name in shown), absent)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return [
-            f'No sample is labelled "{name}", which classes.keep names, so no classes were merged. '
-            "If it is there under another name, correct classes.keep."
+            Note(
+                f'No sample is labelled "{name}", which classes.keep names, so no classes were merged. '
+                "If it is there under another name, correct classes.keep.",
+                f"没有样本标注为 classes.keep 中的“{name}”，因此未合并类别。若样本中用了别的名称，请修改 classes.keep。",
+            )
             for name in self.absent
         ]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """All that is needed to make a map from imagery."""
+
     recipe: Recipe
     trained: Trained
     merge: Merge
@@ -82,13 +80,10 @@ class Model:
     def features(self) -> tuple[str, ...]:
         return self.trained.table.features
 
-    def notes_for(self, engine: str) -> list[str]:
-        if self.trained.learner.name != "auto" or engine == self.origin.engine:
-            return []
-        return [
-            "The model comes from the other engine. Its trees are extra trees locally, and a random forest trained "
-            "again on Earth Engine, so the two engines' maps can differ."
-        ]
+    def notes_for(self, engine: str) -> list[Note]:
+        """What to say of mapping with it on an engine."""
+        note = classifier_type(self.trained.learner.name).engine_note
+        return [note] if note and engine != self.origin.engine else []
 
 
 # By their keys in the file.
@@ -100,6 +95,7 @@ def _plain(value: Any) -> Any:
 
 
 def dump_model(model: Model) -> bytes:
+    """The content of a model file."""
     from classify.storage import dumps
 
     return dumps(
@@ -117,7 +113,7 @@ def dump_model(model: Model) -> bytes:
 
 
 def parse_model(content: bytes, name: object = MODEL_FILE) -> Model:
-    """Nothing in the file is run: its classifier is arrays, and its formulas are parsed against a whitelist."""
+    """The model in a file's content. Nothing is run: a classifier is arrays, and formulas meet a whitelist."""
     from classify.storage import loads
 
     stored = loads(content, str(name))
@@ -136,11 +132,12 @@ def parse_model(content: bytes, name: object = MODEL_FILE) -> Model:
 
 
 def model_file(path: Path) -> Path:
-    """`path` is a model file, or a run folder that holds one."""
+    """The model file that `path` is, or that the run folder at `path` holds."""
     return path / MODEL_FILE if path.is_dir() else path
 
 
 def load_model(path: Path) -> Model:
+    """The model in a file or a run folder."""
     path = model_file(path)
     if not path.is_file():
         raise InputError(f"The model {path} does not exist. Name the {MODEL_FILE} of a run, or its folder.")

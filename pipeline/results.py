@@ -4,7 +4,7 @@ A field that was never set is left out of the file. Accuracies are fractions fro
 """
 
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -190,7 +190,7 @@ class SceneRecord(Result):
     used: bool
 
 
-class Imagery(Result):
+class ImageryRecord(Result):
     """The pixels behind a map. A photograph has only `engine` and `grid`."""
 
     engine: str
@@ -253,6 +253,8 @@ class TableRead(Result):
 class Summary(Result):
     """What every command records: all that is needed to repeat it. `inputs` has each file's SHA-256."""
 
+    COMMAND: ClassVar[str]
+
     format_version: int
     command: str
     title: str | None
@@ -267,24 +269,39 @@ class Summary(Result):
     seconds: dict[str, float] = {}
 
 
+AnySummary = TypeVar("AnySummary", bound=Summary)
+
+
 class AreaSummary(Areas, Summary):
     """The result of `area`."""
 
 
-class MapSummary(Areas, Imagery, Summary):
-    """What the commands that make a map have in common. `reused` names the stages that came from the cache."""
+class MapFacts(Areas, ImageryRecord):
+    """A map and its areas. `reused` names the stages that came from the cache."""
 
-    accuracy: AccuracyFigures
+    colours: dict[str, str]
     features: list[str]
     map: MapLocation
-    next_samples: Rows = []
+    notes: list[Text]
     reused: list[str] = []
+
+
+class Delivered(MapFacts):
+    """A map that was made with a model. `next_samples` is next_samples.csv."""
+
+    smoothing: Smoothing
+    next_samples: Rows = []
+
+
+class MapSummary(MapFacts, Summary):
+    """What the commands that make a map have in common."""
+
+    accuracy: AccuracyFigures
 
 
 class Learning(Assessed):
     """What `run` learnt from the samples. `merged_into` gives each sampled class's name on the map."""
 
-    smoothing: Smoothing
     suspects: list[Suspect]
     merged_into: dict[str, str]
     merged_accuracy: AccuracyFigures | None = None
@@ -292,8 +309,10 @@ class Learning(Assessed):
     ensemble: dict[str, float] = {}
 
 
-class RunSummary(Learning, MapSummary):
+class RunSummary(Learning, Delivered, MapSummary):
     """The result of `run`."""
+
+    COMMAND = "run"
 
     accuracy: WithheldAccuracy
     samples: SampleCounts
@@ -301,12 +320,13 @@ class RunSummary(Learning, MapSummary):
     profile: Profile
 
 
-class PredictSummary(MapSummary):
+class PredictSummary(Delivered, MapSummary):
     """The result of `predict`, whose accuracy is unknown."""
+
+    COMMAND = "predict"
 
     classifier: str
     model: Origin
-    smoothing: Smoothing
     shift: list[FeatureShift]
     unfamiliar_ha: float
 
@@ -326,6 +346,8 @@ class RuleTuning(Result):
 
 class RulesSummary(MapSummary):
     """The result of `rules`. `image` has a photograph's "file" and "white"; `reference`, its "file" and "classes"."""
+
+    COMMAND = "rules"
 
     accuracy: RuleAccuracy
     rules: str

@@ -1,7 +1,8 @@
 """The output folder: one writer at a time, results that appear together, and no harm to other files.
 
-Results are written to a staging folder. A journal then commits them, and they are moved into place. A process killed
-before the journal exists leaves the earlier results. After that, the next to open the folder finishes the move.
+Results are written to a staging folder, and a journal commits them. All the earlier files are then moved out, and only
+then the new ones in, so the folder never mixes two runs. If a file cannot be moved, every move is undone. A process
+killed before the journal exists leaves the earlier results. After that, the next to open the folder finishes the move.
 """
 
 import hashlib
@@ -16,9 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from features.errors import CropmapError, InputError
 from pipeline.formats import RUN_FOLDER_VERSION, check_version
+from pipeline.results import AnySummary
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,17 @@ REJECTED_FILE = "rejected.csv"
 
 class FolderBusy(CropmapError):
     """Another process is writing to the folder."""
+
+
+class FileInUse(InputError):
+    """A result cannot be replaced, since another program has it open."""
+
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
+        super().__init__(
+            f"Close {' and '.join(str(folder / name) for name in names)}, which cannot be replaced while open in "
+            "another program, such as QGIS or Excel, or while write-protected. The earlier results are whole. Run "
+            "again, which goes on from the work that was done."
+        )
 
 
 def file_hash(path: Path) -> str:
@@ -60,13 +74,26 @@ def read_record(path: Path) -> dict[str, Any]:
     return record
 
 
+def read_summary(folder: Path, *kinds: type[AnySummary]) -> AnySummary:
+    """The summary in a folder, which must be that of a command with one of these results."""
+    record = read_record(folder / SUMMARY)
+    by_command = {kind.COMMAND: kind for kind in kinds}
+    if record.get("command") not in by_command:
+        raise InputError(f"{folder} was made by `cropmap {record.get('command')}`. Name the folder of a run.")
+    try:
+        return by_command[record["command"]].model_validate(record)
+    except ValidationError:
+        raise InputError(f"{folder / SUMMARY} is damaged, or was edited. Run again to make it anew.") from None
+
+
 class RunFolder:
-    """Write results under `staging`, then call `publish`. Made by `open_run_folder`."""
+    """A locked output folder. Write results under `staging`, then call `publish`. Made by `open_run_folder`."""
 
     def __init__(self, path: Path, command: str) -> None:
         self.path, self.command = path, command
         self.private = path / PRIVATE
         self.staging = self.private / "staging"
+        self._earlier = self.private / "earlier"
         self._journal = self.private / "journal.json"
         self._manifest = self.private / f"{command}.json"
 
@@ -81,15 +108,29 @@ class RunFolder:
         published = self._published()
         return published["key"] == key and all(self._is_intact(name, published["files"]) for name in published["files"])
 
+    def in_use(self) -> list[str]:
+        """Published files that cannot be moved. Windows refuses even to rename an open file to its own name."""
+        names = []
+        for name in filter(self._exists, self._published()["files"]):
+            try:
+                (self.path / name).replace(self.path / name)
+            except PermissionError:
+                names.append(name)
+        return names
+
+    def _exists(self, name: str) -> bool:
+        return os.path.lexists(self.path / name)
+
     def edited(self) -> list[str]:
         """Published files that someone has changed since."""
         written = self._published()["files"]
         return [name for name in written if (self.path / name).exists() and not self._is_intact(name, written)]
 
     def refuse_to_overwrite(self, names: Iterable[str]) -> None:
+        """Raise if any of these files is there, and is not this command's own."""
         written = self._published()["files"]
         for name in names:
-            if not os.path.lexists(self.path / name) or name in written:
+            if not self._exists(name) or name in written:
                 continue
             for manifest in sorted(self.private.glob("*.json")):
                 if name in read_record(manifest).get("files", ()):
@@ -103,7 +144,7 @@ class RunFolder:
             )
 
     def publish(self, key: str | None = None) -> None:
-        """Replace this command's earlier results with the staged files."""
+        """Replace this command's earlier results with the staged files: all of them, or none."""
         staged = sorted(path for path in self.staging.rglob("*") if path.is_file())
         files = {path.relative_to(self.staging).as_posix(): file_hash(path) for path in staged}
         self.refuse_to_overwrite(files)
@@ -111,36 +152,58 @@ class RunFolder:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
             (self.path / path.relative_to(self.staging)).parent.mkdir(parents=True, exist_ok=True)
-        for name in self.edited():
-            self._set_aside(self.path / name)
+        if in_use := self.in_use():
+            raise FileInUse(self.path, in_use)
         outdated = [name for name in self._published()["files"] if name not in files]
         record = {"format_version": RUN_FOLDER_VERSION, "command": self.command, "key": key, "files": files}
-        write_json(self._journal, record | {"outdated": outdated})
+        write_json(self._journal, record | {"outdated": outdated, "edited": self.edited()})
         self._finish_publishing()
 
-    @staticmethod
-    def _set_aside(path: Path) -> None:
-        copies = (path.with_name(f"{path.stem}.edited-{n}{path.suffix}") for n in count(1))
-        kept = path.rename(next(copy for copy in copies if not copy.exists()))
-        log.warning("%s was changed after cropmap wrote it, and is kept as %s.", path.name, kept.name)
-
     def _finish_publishing(self) -> None:
+        """Carry out the journal, from wherever an earlier attempt stopped."""
         journal = read_record(self._journal)
-        names = [*journal["files"], *journal["outdated"], journal["command"]]
-        if any(Path(name).is_absolute() or ".." in Path(name).parts for name in names):
+        names, edited = [*journal["files"], *journal["outdated"]], journal.get("edited", ())
+        if any(Path(name).anchor or ".." in Path(name).parts for name in (*names, *edited, journal["command"])):
             raise InputError(f"{self.private} names files outside the folder. Delete it and run again.")
-        # The summary goes last, so whoever waits for it finds the other files in place.
-        for name in sorted(journal["files"], key=lambda name: name == SUMMARY):
-            if (self.staging / name).exists():
-                (self.staging / name).replace(self.path / name)
-        for name in journal["outdated"]:
-            (self.path / name).unlink(missing_ok=True)
+        # The summary goes first and comes last, so whoever finds it finds the other files of its run.
+        staged = sorted((name for name in journal["files"] if (self.staging / name).exists()), key=SUMMARY.__eq__)
+        try:
+            for name in filter(self._exists, [*reversed(staged), *journal["outdated"]]):
+                _move(name, self.path, self._earlier)
+            for name in staged:
+                _move(name, self.staging, self.path)
+        except PermissionError:
+            self._undo(list(journal["files"]), names)
+            raise FileInUse(self.path, [name]) from None
+        for name in edited:
+            if (self._earlier / name).exists():
+                path = self.path / name
+                copies = (path.with_name(f"{path.stem}.edited-{n}{path.suffix}") for n in count(1))
+                kept = (self._earlier / name).rename(next(copy for copy in copies if not copy.exists()))
+                log.warning("%s was changed after cropmap wrote it, and is kept as %s.", path.name, kept.name)
         self._journal.replace(self.private / f"{journal['command']}.json")
 
+    def _undo(self, new: list[str], earlier: list[str]) -> None:
+        for name in filter(self._exists, new):
+            if not (self.staging / name).exists():
+                _move(name, self.path, self.staging)
+        for name in sorted(earlier, key=SUMMARY.__eq__):
+            if os.path.lexists(self._earlier / name):
+                _move(name, self._earlier, self.path)
+        self._journal.unlink()
+
     def _tidy(self) -> None:
-        if self._journal.exists():
-            self._finish_publishing()
-        shutil.rmtree(self.staging, ignore_errors=True)
+        try:
+            if self._journal.exists():
+                self._finish_publishing()
+        finally:
+            for scratch in () if self._journal.exists() else (self.staging, self._earlier):
+                shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _move(name: str, source: Path, target: Path) -> None:
+    (target / name).parent.mkdir(parents=True, exist_ok=True)
+    (source / name).replace(target / name)
 
 
 @contextmanager
@@ -158,6 +221,8 @@ def open_run_folder(path: Path, command: str, expected: Iterable[str] = ()) -> I
     with lock:
         folder._tidy()
         folder.refuse_to_overwrite(expected)
+        if in_use := folder.in_use():
+            log.warning("Close %s before this ends, so that it can be replaced.", " and ".join(in_use))
         folder.staging.mkdir()
         try:
             yield folder

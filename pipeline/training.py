@@ -6,12 +6,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from classify.registry import make_classifier
+from classify.registry import classifier_type, make_classifier
+from features.builder import with_patches
+from features.recipe import Recipe
+from pipeline.config.schema import Config
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingTable:
-    """Float32 `values` shaped (rows, features), each row's index into `classes`, and the field that it is from."""
+    """Training rows: float32 `values` shaped (rows, features), each one's index into `classes`, and its field."""
 
     features: tuple[str, ...]
     classes: tuple[str, ...]
@@ -43,12 +46,19 @@ class Learner:
     parameters: dict[str, Any] = field(default_factory=dict)
 
     def make(self) -> Any:
+        """An unfitted scikit-learn classifier."""
         return make_classifier(self.name, self.seed, **self.parameters)
+
+    def recipe_from(self, recipe: Recipe) -> Recipe:
+        """The recipe of the features that it reads. Patches take the place of textures."""
+        if not classifier_type(self.name).reads_patches:
+            return recipe
+        return with_patches(replace(recipe, textures=()), self.make().patch_size)
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """`estimator` is None for a classifier that lives on Earth Engine, where the rest is enough to train it again."""
+    """A trained classifier. `estimator` is None for one that Earth Engine trains, anew each time, from the rest."""
 
     learner: Learner
     table: TrainingTable
@@ -68,7 +78,23 @@ class Trained:
         return chances
 
 
+def main_candidate(config: Config) -> Candidate:
+    """What the map is made with."""
+    entry = classifier_type(config.classifier)
+    if entry.stands_for:
+        return Candidate(*entry.stands_for)
+    method = config.selection.method or entry.selector
+    return Candidate(None if method == "none" else method, config.classifier)
+
+
+def learner_for(name: str, config: Config) -> Learner:
+    """A classifier with the config's seed. The [parameters] table belongs to the map's classifier alone."""
+    return Learner(name, config.seed, config.parameters if name == main_candidate(config).classifier else {})
+
+
 class Trainer(Protocol):
+    """Trains and predicts as an engine's map would."""
+
     def train(self, learner: Learner, table: TrainingTable) -> Trained: ...
 
     def predict(self, trained: Trained, values: np.ndarray) -> np.ndarray:
@@ -76,6 +102,8 @@ class Trainer(Protocol):
 
 
 class LocalTrainer:
+    """The `Trainer` of the local engine."""
+
     def train(self, learner: Learner, table: TrainingTable) -> Trained:
         return Trained(learner, table, learner.make().fit(table.values, table.labels, groups=table.groups))
 

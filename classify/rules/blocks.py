@@ -26,7 +26,7 @@ MOST_THREADS = 6
 REUSED_BYTES = 30 * 2**20
 
 
-class Imagery(Protocol):
+class LayerSource(Protocol):
     """Named layers on a grid, which has no CRS if the image is not placed on the Earth."""
 
     grid: GeoBox
@@ -45,19 +45,19 @@ def padded(window: Block, margin: int, grid: GeoBox) -> tuple[Block, tuple[slice
 
 
 class BlockEvaluator:
-    """Temporary files go in `folder`. Neither `side` nor `threads` changes any result."""
+    """A plan at work on an image. Temporary files go in `folder`. Neither `side` nor `threads` changes any result."""
 
     def __init__(
         self,
         plan: Plan,
-        imagery: Imagery,
+        source: LayerSource,
         side: int | None = None,
         threads: int | None = None,
         folder: Path | None = None,
     ) -> None:
-        self.plan, self.imagery, self.folder = simplified(plan), imagery, folder
+        self.plan, self.source, self.folder = simplified(plan), source, folder
         self.side, self.threads = side or LARGEST_BLOCK, threads or min(core_count(), MOST_THREADS)
-        self.blocks = blocks_of(imagery.grid, self.side)
+        self.blocks = blocks_of(source.grid, self.side)
         self._settled: dict[int, ScratchImage] = {}
         # Once glibc has freed an array this large, it reuses smaller ones instead of mapping fresh pages for each.
         np.empty(REUSED_BYTES, np.uint8)
@@ -97,8 +97,8 @@ class BlockEvaluator:
     def _evaluate(self, window: Block, targets: Collection[int]) -> tuple[dict[int, np.ndarray], np.ndarray]:
         plan = self.plan
         needed = plan.needed(targets, self._settled)
-        outer, inner = padded(window, plan.reach(targets, self._settled), self.imagery.grid)
-        patch = self.imagery.read(
+        outer, inner = padded(window, plan.reach(targets, self._settled), self.source.grid)
+        patch = self.source.read(
             outer, [str(plan.steps[i].formula) for i in needed if plan.steps[i].operator == "input"]
         )
         given = {index: self._settled[index].read(outer) for index in needed if index in self._settled}
@@ -128,7 +128,7 @@ class BlockEvaluator:
 
     def _measure(self, index: int, marked: ScratchImage, rims: list[clumps.Rim]) -> ScratchImage:
         numbers, result = self.plan.numbers(index), ScratchImage(self.side, self.folder)
-        totals = clumps.join(rims, -(-self.imagery.grid.width // self.side), numbers[-1])
+        totals = clumps.join(rims, -(-self.source.grid.width // self.side), numbers[-1])
 
         def finish(number: int) -> None:
             block = self.blocks[number]

@@ -70,15 +70,13 @@ def run(
     from pipeline.cli.batch import run_each
 
     files: list[Path | None] = [*configs] if configs else [None]
-    if demo and (imagery or samples or boundary):
-        raise InputError("--demo simulates its own imagery and samples. Leave it out to map yours.")
 
     def load(file: Path | None) -> "Config":
         if not demo:
             return settings_from(context, file)
         from pipeline.demo import with_simulated_county
 
-        return with_simulated_county(settings_from(context, file))
+        return with_simulated_county(settings_from(context, file), context.params)
 
     run_each(files, load)
 
@@ -138,7 +136,7 @@ def compare(
     features: flag.Features = None,
     test: Annotated[Path | None, typer.Option(metavar="TABLE", help="Score on this table, not on splits.")] = None,
     classifiers: Annotated[str | None, typer.Option(metavar="A,B,…", help="By default all but alexnet.")] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="How many seeds to train with.")] = 3,
+    seeds: Annotated[int, typer.Option(metavar="N", help="How many seeds to train with.")] = 3,
     language: flag.Language = None,
     seed: flag.Seed = None,
     config: flag.ConfigFile = None,
@@ -149,8 +147,7 @@ def compare(
     from pipeline.cli.printing import show_comparison
     from pipeline.commands.compare import compare
 
-    names = [name.strip() for name in (classifiers or "").split(",") if name.strip()]
-    show_comparison(compare(table, features, test, names, seeds, settings_from(context, config)))
+    show_comparison(compare(table, features, test, classifiers or "", seeds, settings_from(context, config)))
 
 
 app.command()(rules)
@@ -215,8 +212,7 @@ def init(path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("cropmap
     """Write a config that lists and explains every setting."""
     from pipeline.config.template import write_template
 
-    path = path / "cropmap.toml" if path.is_dir() else path
-    write_template(path)
+    path = write_template(path)
     typer.echo(f"Wrote {path}. Edit it, then: cropmap run {path}")
 
 

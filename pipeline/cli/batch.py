@@ -7,23 +7,23 @@ from pathlib import Path
 import typer
 
 from features.errors import InputError
-from pipeline.cli import explain
+from pipeline.failures import explain, named_errors
 from pipeline.cli.printing import show_map
 from pipeline.commands.run import run
-from pipeline.config.loading import fill_in
+from pipeline.config.loading import by_county, refuse_shared_folders
 from pipeline.config.schema import Config
 
 log = logging.getLogger(__name__)
 
 
 def run_each(files: Sequence[Path | None], load: Callable[[Path | None], Config]) -> None:
-    """Ends with the lowest status among the failures, so "not enough imagery yet" never hides a real one."""
+    """Run every config and county. The lowest status among the failures wins, so "not yet" never hides a real one."""
     jobs: dict[str, Config] = {}
     failures: dict[str, int] = {}
 
     def attempt(name: str, work: Callable[..., object], *arguments: object) -> None:
         try:
-            work(*arguments)
+            named_errors()(work)(*arguments)
         except Exception as error:
             if len(files) == 1 and len(jobs) <= 1:
                 raise
@@ -32,9 +32,7 @@ def run_each(files: Sequence[Path | None], load: Callable[[Path | None], Config]
 
     for file in files:
         attempt(str(file), lambda file: jobs.update(_by_county(file, load(file))), file)
-    folders = [config.out.resolve() for config in jobs.values() if config.out]
-    if len(set(folders)) < len(folders):
-        raise InputError("out: two of the runs would share a folder. Put {county} in it, or give each config its own.")
+    refuse_shared_folders(jobs.values())
     for name, config in jobs.items():
         if len(jobs) > 1:
             log.info("Starting %s", name)
@@ -45,7 +43,5 @@ def run_each(files: Sequence[Path | None], load: Callable[[Path | None], Config]
 
 
 def _by_county(file: Path | None, config: Config) -> dict[str, Config]:
-    if not config.counties:
-        return {str(file): config}
-    titled = config.model_copy(update={"counties": (), "title": config.title or "{county}"})
-    return {f"{name} ({file})" if file else name: fill_in(titled, county=name) for name in config.counties}
+    counties = by_county(config)
+    return {f"{name} ({file})" if file else name: one for name, one in counties.items()} or {str(file): config}

@@ -1,5 +1,6 @@
 """The flags, each declared once. A command's flags are settings of the same name, and win over its config file."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,21 +39,13 @@ ConfigFile = Annotated[Path | None, _text("FILE", "A TOML file of settings.")]
 Maps = Annotated[list[Path], typer.Argument(metavar="MAP...", help="A run folder, or a map in one or more files.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. May be repeated.")]
 
-FLAGS_IN_TABLES = {
-    "areas": ("reference", "design", "zones", "parcels"),
-    "plan": ("precision", "size", "squares"),
-    "rules": ("image", "legend", "tune"),
-}
 
 
 def settings_from(context: typer.Context, file: Path | None) -> "Config":
     """The config that a command's file, flags and `--set` add up to."""
-    from pipeline.config.loading import load_config
+    from pipeline.config.loading import FLAGS_IN_TABLES, flag_keys, load_config
     from pipeline.config.schema import Config
 
-    given = context.params
-    flags = {name: value for name, value in given.items() if name in Config.model_fields and name != "features"}
-    flags |= {f"{table}.{name}": given.get(name) for table, names in FLAGS_IN_TABLES.items() for name in names}
-    if given.get("detach"):
-        flags["earthengine.wait"] = False
-    return load_config(file, flags, context.params.get("sets") or ())
+    settings = {"detach", *Config.model_fields, *chain(*FLAGS_IN_TABLES.values())} - {"features"}
+    flags = {name: value for name, value in context.params.items() if name in settings}
+    return load_config(file, flag_keys(flags), context.params.get("sets") or ())

@@ -51,19 +51,19 @@ def check(
 ) -> None:
     """Try a run's settings, access and samples, and list its scenes. Nothing is written."""
     from pipeline.commands.check import check
-    from pipeline.config.loading import fill_in
+    from pipeline.config.loading import by_county
 
     settings = settings_from(context, config)
-    for county in settings.counties or [None]:
+    for county, one in (by_county(settings) or {"": settings}).items():
         if county:
             say(f"{county}:")
         seen: list[Acquisition] = []
         try:
-            checked = check(fill_in(settings, county=county), parity, seen=seen)
+            checked = check(one, parity, on_survey=seen.extend)
         except CropmapError:
             _show_scenes(seen, lambda _: False)
             raise
-        _show_scenes(seen, checked.schedule.is_used)
+        _show_scenes(seen, checked.imagery.schedule.is_used)
         _show_plan(checked)
         if checked.parity:
             _show_parity(checked.parity)
@@ -73,14 +73,14 @@ def check(
 def _show_scenes(scenes: "list[Acquisition]", is_used: "Callable[[Acquisition], bool]") -> None:
     rows = [
         (scene.id, scene.day, f"{scene.covered:.0%}", f"{scene.clear:.0%}", scene.cloud_source, "yes" * is_used(scene))
-        for scene in sorted(scenes, key=lambda scene: (scene.day, scene.id))
+        for scene in sorted(set(scenes), key=lambda scene: (scene.day, scene.id))
     ]
     if rows:
         show_table(("scene", "date", "covered", "clear", "clouds from", "used"), rows)
 
 
 def _show_plan(checked: "Checked") -> None:
-    grid, schedule = checked.engine.grid, checked.schedule
+    grid, schedule = checked.imagery.grid, checked.imagery.schedule
     say(f"Grid: {grid.width:,} × {grid.height:,} pixels in {grid.crs}.")
     say(f"{len(checked.recipe.features)} features from {', '.join(map(str, checked.recipe.periods))}.")
     if schedule.empty:
@@ -125,21 +125,16 @@ def status(
     out: flag.Out = None,
 ) -> None:
     """Say how a run's export stands. Exits with 0 if it is done, 1 if it failed, and 3 if it is under way."""
-    from datetime import date
-
     from pipeline.commands.status import status
     from pipeline.engines.earthengine.ledger import raise_failures
-    from pipeline.job import in_season
 
-    settings = settings_from(context, config)
-    folder = folder or in_season(settings, date.today())[0].out or Path()
-    exports = status(folder, settings.earthengine, settings.project, wait)
+    exports = status(folder, settings_from(context, config), wait)
     for export in exports:
         say(f"{export.name}: {export.state}" + ("" if export.ended else f", {export.progress:.0%}"))
     raise_failures(exports)
     for export in exports:
         say(" ".join([export.description, *export.links]))
     if not exports:
-        say(f"The run in {folder} has no export. Its map is local.")
+        say("The run has no export. Its map is local.")
     if not all(export.ended for export in exports):
         raise typer.Exit(UNDER_WAY)

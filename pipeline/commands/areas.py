@@ -8,7 +8,10 @@ from pipeline.areas.plan import PLAN_FILES, make_plan, refuse_replacing_plan
 from pipeline.areas.stage import refuse_replacing_inputs, run_area
 from pipeline.config.schema import Config
 from pipeline.runfolder import SUMMARY, open_run_folder, write_json
-from pipeline.stages.provenance import describe_areas, describe_job, hash_inputs, records
+from pipeline.stages.provenance import describe_job
+from pipeline.csvfile import records
+from pipeline.job import open_job
+from pipeline.results import AreaSummary
 
 
 def plan(maps: Sequence[Path], config: Config) -> list[dict[str, Any]]:
@@ -21,15 +24,13 @@ def plan(maps: Sequence[Path], config: Config) -> list[dict[str, Any]]:
     return records(drawn.classes)
 
 
-def area(maps: Sequence[Path], config: Config) -> dict[str, Any]:
-    """Write the tables of areas and their report, and return what summary.json holds."""
+def area(maps: Sequence[Path], config: Config) -> AreaSummary:
+    """Write the tables of areas and their report."""
     from pipeline.report import write_area_report
 
     refuse_replacing_inputs(config.areas, config.require("out"))
-    with open_run_folder(config.require("out"), "area", ("areas.csv", "areas.xlsx", "report.html", SUMMARY)) as folder:
-        areas = run_area(maps, config.areas, folder.staging, config.language)
-        summary = describe_job("area", config, hash_inputs(config, maps)) | describe_areas(areas)
-        write_area_report(folder.staging, summary, areas)
-        write_json(folder.staging / SUMMARY, summary)
-        folder.publish()
-    return summary
+    with open_job(config, "area", ("areas.csv", "areas.xlsx")) as job:
+        areas = run_area(maps, config.areas, job.folder.staging, config.language)
+        summary = AreaSummary.of(describe_job("area", config, filter(Path.is_file, maps)), areas.summary(), **areas.marks)
+        write_area_report(job.folder.staging, summary, areas)
+        return job.publish(summary)

@@ -11,31 +11,39 @@ from classify.registry import CLASSIFIERS
 from features.errors import InputError
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch, progress
-from pipeline.csvfile import write_csv
-from pipeline.runfolder import SUMMARY, open_run_folder, write_json
+from pipeline.csvfile import records, write_csv
+from pipeline.job import open_job
+from pipeline.results import CompareSummary
+from pipeline.runfolder import SAMPLES_FILE, open_run_folder, write_json
 from pipeline.stages.assessment import split_table
 from pipeline.stages.finished_run import FinishedRun
-from pipeline.stages.provenance import describe_job, hash_inputs, records
+from pipeline.stages.provenance import describe_job
 from pipeline.stages.tables import prepare_tables
 from pipeline.training import Learner, TrainingTable
 
 COMPARISON_FILE = "comparison.csv"
+FIGURES = ["classifier", "overall", "overall_spread", "kappa", "kappa_spread", "seconds", "p_value"]
+MOST_SEEDS = 100
 MOST_ROWS_FOR_FOLDS = 1_000
 
 
 def compare(
-    source: Path, pattern: str | None, test_path: Path | None, names: Sequence[str], seeds: int, config: Config
-) -> dict[str, Any]:
-    """`pattern` picks the feature columns, and `seeds` is how many to train with. Returns what summary.json holds."""
+    source: Path, pattern: str | None, test_path: Path | None, names: str | Sequence[str], seeds: int, config: Config
+) -> CompareSummary:
+    """Train the named classifiers, each with so many `seeds`, on the columns that `pattern` picks."""
     from pipeline.report import write_comparison_report
 
+    if isinstance(names, str):
+        names = [name.strip() for name in names.split(",") if name.strip()]
+    if seeds not in range(1, MOST_SEEDS + 1):
+        raise InputError(f"seeds cannot be {seeds!r}. Give a whole number from 1 to {MOST_SEEDS}.")
     learners = _learners(names or [name for name, entry in CLASSIFIERS.items() if not entry.reads_patches], config)
-    stopwatch = Stopwatch()
-    with stopwatch.stage("inputs"):
-        run = FinishedRun(source, config) if source.is_dir() else None
-        tables = run.tables(pattern, test_path) if run else prepare_tables(source, pattern, config, test_path)
-    table, test, classes = tables.training, tables.test, np.array(tables.training.classes, dtype=object)
-    with open_run_folder(config.require("out"), "compare", (COMPARISON_FILE, "report.html", SUMMARY)) as folder:
+    with open_job(config, "compare", [COMPARISON_FILE]) as job:
+        staging, stopwatch = job.folder.staging, job.stopwatch
+        with stopwatch.stage("inputs"):
+            run = FinishedRun(source, config, pattern, test_path) if source.is_dir() else None
+            tables = run.tables if run else prepare_tables(source, pattern, config, test_path)
+        table, test, classes = tables.training, tables.test, np.array(tables.training.classes, dtype=object)
         patch_reader = next((one for name, one in learners.items() if CLASSIFIERS[name].reads_patches), None)
         patches = run.patch_table(patch_reader) if run and patch_reader else None
         config = _with_folds_if_small(config, table)
@@ -55,28 +63,39 @@ def compare(
                 patches=patches.values if patches else None,
                 progress=lambda *_: advance(),
             )
-        inputs = hash_inputs(config, [path for path in (run.samples_path if run else source, test_path) if path])
-        summary = describe_job("compare", config, inputs) | tables.summary() | _describe(result, bool(test), config)
+        header = describe_job("compare", config, filter(None, (source / SAMPLES_FILE if run else source, test_path)))
         with stopwatch.stage("report"):
-            close_ups = run.close_ups(table, patches, learners) if run else None
-            summary |= run.summary() if run else {"notes": []}
-            write_csv(result.table().round(6), folder.staging / COMPARISON_FILE)
-            write_comparison_report(folder.staging, summary, close_ups)
-        summary["seconds"] = stopwatch.seconds
-        write_json(folder.staging / SUMMARY, summary)
-        folder.publish()
-    return summary
+            close_ups, notes = run.close_ups(patches, learners) if run else (None, [])
+            summary = CompareSummary.of(
+                header,
+                tables.summary(),
+                seeds=result.seeds,
+                scheme="test table" if test else config.assessment.scheme,
+                tested_rows=len(result.groups),
+                tested_fields=len(np.unique(result.groups)),
+                accuracy=result.best.pooled.as_dict(),
+                comparison=records(result.table()[FIGURES]),
+                classifiers=[
+                    {"classifier": one.name, "accuracy": one.pooled.as_dict(), "histories": one.histories}
+                    for one in result.standings
+                ],
+                notes=notes,
+                **(run.inherited() if run else {}),
+            )
+            write_csv(result.table().round(6), staging / COMPARISON_FILE)
+            write_comparison_report(staging, summary, close_ups)
+        return job.publish(summary)
 
 
 def _with_folds_if_small(config: Config, table: TrainingTable) -> Config:
-    """One holdout of a small table tests too few rows to tell classifiers apart."""
+    """The config, with folds for a small table. One holdout of it tests too few rows to tell classifiers apart."""
     if "scheme" in config.assessment.model_fields_set or len(table.labels) > MOST_ROWS_FOR_FOLDS:
         return config
     return config.model_copy(update={"assessment": config.assessment.model_copy(update={"scheme": "folds"})})
 
 
 def _learners(names: Sequence[str], config: Config) -> dict[str, Learner]:
-    """Here [parameters] has a table for each classifier, as in parameters.rf.n_estimators."""
+    """The classifiers to compare. Here [parameters] has a table for each classifier, as in parameters.rf.n_estimators."""
     if stray := [
         key for key, value in config.parameters.items() if key not in CLASSIFIERS or not isinstance(value, dict)
     ]:
@@ -85,19 +104,3 @@ def _learners(names: Sequence[str], config: Config) -> dict[str, Learner]:
     for learner in learners.values():
         learner.make()
     return learners
-
-
-def _describe(result: comparison.Comparison, separate_test: bool, config: Config) -> dict[str, Any]:
-    figures = ["classifier", "overall", "overall_spread", "kappa", "kappa_spread", "seconds", "p_value"]
-    return {
-        "seeds": list(result.seeds),
-        "scheme": "test table" if separate_test else config.assessment.scheme,
-        "tested_rows": len(result.groups),
-        "tested_fields": len(np.unique(result.groups)),
-        "accuracy": result.best.pooled.as_dict(),
-        "comparison": records(result.table()[figures]),
-        "classifiers": [
-            {"classifier": one.name, "accuracy": one.pooled.as_dict(), "histories": list(one.histories)}
-            for one in result.standings
-        ],
-    }

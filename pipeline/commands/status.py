@@ -5,12 +5,15 @@ from pathlib import Path
 
 from features.earthengine.settings import EarthEngineSettings, is_loopback
 from features.errors import InputError
+from pipeline.config.loading import in_season
+from pipeline.config.schema import Config
 from pipeline.engines.earthengine.ledger import LEDGER_FILE, Export, Ledger
 from pipeline.runfolder import PRIVATE, SUMMARY, FolderBusy, open_run_folder, read_record
 
 
-def status(folder: Path, settings: EarthEngineSettings, project: str | None = None, wait: bool = False) -> list[Export]:
-    """The latest run's exports as they stand, which is none for a local map."""
+def status(folder: Path | None, config: Config, wait: bool = False) -> list[Export]:
+    """The latest run's exports as they stand, which is none for a local map. By default, of the config's folder."""
+    folder, settings, project = folder or in_season(config)[0].out or Path(), config.earthengine, config.project
     path = folder / PRIVATE / LEDGER_FILE
     if not path.exists():
         read_record(folder / SUMMARY)
@@ -34,7 +37,7 @@ def status(folder: Path, settings: EarthEngineSettings, project: str | None = No
 
 
 def _record_endings(folder: Path, path: Path, exports: list[Export]) -> None:
-    """So that a rerun starts anew after a failure shown here. A run that is under way keeps its own record."""
+    """Note what has ended, so that a rerun starts anew after a failure. A run under way keeps its own record."""
     if ended := {export.request_id: export for export in exports if export.ended and export.operation}:
         with suppress(FolderBusy, OSError), open_run_folder(folder, "status"):
             ledger = Ledger.read(path)

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from features.calendar import Timetable, make_timetable
 from features.errors import InputError
 from features.settings import Settings
 from pipeline.config.places import is_address, is_asset_id
@@ -21,11 +22,16 @@ from pipeline.inputs.files import read_text
 
 Table = dict[str, Any]
 
+FLAGS_IN_TABLES = {
+    "areas": ("reference", "design", "zones", "parcels"),
+    "plan": ("precision", "size", "squares"),
+    "rules": ("image", "legend", "tune"),
+}
 _TITLE = Config.model_fields["title"]
 
 
 def load_config(file: Path | None = None, flags: Mapping[str, Any] | None = None, sets: Sequence[str] = ()) -> Config:
-    """`flags` has dotted keys, and None for a flag that was not given. `sets` holds "key=value" texts."""
+    """The checked settings. `flags` has dotted keys, and None where not given. `sets` holds "key=value" texts."""
     table = _read_file(file) if file else {}
     given = [*((key, value) for key, value in (flags or {}).items() if value is not None), *map(_assignment, sets)]
     for key, value in given:
@@ -37,6 +43,19 @@ def load_config(file: Path | None = None, flags: Mapping[str, Any] | None = None
         return Config.model_validate(_rewritten(Config, table, _as_typed))
     except ValidationError as error:
         raise InputError(_explained(error.errors()[0], file)) from None
+
+
+def config_from(file: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Config:
+    """The checked settings of a call from Python, whose keywords are the config's keys or a command's flags."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: plain(item) for key, item in value.items()}
+        if hasattr(value, "columns"):
+            raise InputError("A table cannot be a setting, since a run records its files. Save it, and give its path.")
+        return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "tolist", lambda: value)()
+
+    return load_config(None if file is None else Path(file), flag_keys(plain(settings)))
 
 
 def fill_in(config: Config, **values: object) -> Config:
@@ -53,6 +72,32 @@ def fill_in(config: Config, **values: object) -> Config:
         return filled(str(value)) if value is not None and (_is_path(field) or field is _TITLE) else value
 
     return Config.model_validate(_rewritten(Config, config.model_dump(), rewrite))
+
+
+def in_season(config: Config, today: date | None = None) -> tuple[Config, Timetable]:
+    """The config with the season's year in its paths, and the periods that it asks for."""
+    timetable = make_timetable(config.dates, config.season, config.calendar, today or date.today())
+    return fill_in(config, season=timetable.season, year=timetable.season, county=None), timetable
+
+
+def by_county(config: Config) -> dict[str, Config]:
+    """A config for each of `counties`, with its name in the paths and the title."""
+    titled = config.model_copy(update={"counties": (), "title": config.title or "{county}"})
+    return {name: fill_in(titled, county=name) for name in config.counties}
+
+
+def refuse_shared_folders(configs: Iterable[Config]) -> None:
+    """Raise if two of a batch's runs have one `out`."""
+    folders = [config.out.resolve() for config in configs if config.out]
+    if len(set(folders)) < len(folders):
+        raise InputError("out: two of the runs would share a folder. Put {county} in it, or give each config its own.")
+
+
+def flag_keys(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Flags under their settings' dotted keys, for `load_config`."""
+    dotted = {name: f"{table}.{name}" for table, names in FLAGS_IN_TABLES.items() for name in names}
+    keys = {dotted.get(name, name): value for name, value in flags.items() if name != "detach"}
+    return keys | ({"earthengine.wait": False} if flags.get("detach") else {})
 
 
 def input_paths(config: Config) -> list[Path]:
@@ -82,7 +127,7 @@ def _read_file(file: Path) -> Table:
 
 
 def _anchored(table: Table, folder: Path) -> Table:
-    """With relative paths taken from `folder`, so that the settings mean the same wherever they are read later."""
+    """The table with relative paths taken from `folder`, so that it means the same wherever it is read later."""
 
     def anchor(field: FieldInfo, value: Any) -> Any:
         if not (isinstance(value, str | Path) and _is_path(field)) or is_address(str(value)):

@@ -16,12 +16,15 @@ from pipeline.formats import CONFIG_VERSION
 STARTING_VALUES = {"version": CONFIG_VERSION, "imagery": "scenes", "samples": "fields.csv", "out": "out"}
 
 
-def write_template(path: Path) -> None:
+def write_template(path: Path) -> Path:
+    """Write the config at `path`, or in it if it is a folder, and give the file's path."""
+    path = path / "cropmap.toml" if path.is_dir() else path
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(config_template())
     except FileExistsError:
         raise InputError(f"{path} exists already. Name another file: cropmap init NAME.toml") from None
+    return path
 
 
 def config_template() -> str:

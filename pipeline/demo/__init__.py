@@ -1,7 +1,10 @@
 """A simulated county to try the product on. It is written as ordinary files, and then mapped like any others."""
 
 import logging
+from collections.abc import Mapping
+from typing import Any
 
+from features.errors import InputError
 from pipeline.cache import key_of
 from pipeline.config.schema import Config
 from pipeline.demo.county import CLOUD_SHARES, write_county
@@ -10,8 +13,10 @@ from pipeline.runfolder import open_run_folder
 log = logging.getLogger(__name__)
 
 
-def with_simulated_county(config: Config) -> Config:
+def with_simulated_county(config: Config, flags: Mapping[str, Any]) -> Config:
     """Write the county under the output folder, unless it is there already, and point the config at it."""
+    if any(map(flags.get, ("imagery", "samples", "boundary"))):
+        raise InputError("--demo simulates its own imagery and samples. Leave it out to map yours.")
     folder, key = config.require("out") / "simulated-input", key_of()
     with open_run_folder(folder, "demo") as county:
         if not county.holds(key):

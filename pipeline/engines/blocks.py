@@ -1,8 +1,7 @@
-"""Classify one block of the map. Threads and cluster workers run this same code."""
+"""Classify one block of the map with a model. Threads and cluster workers run this same code."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import AbstractContextManager
 
 import numpy as np
 from odc.geo.geobox import GeoBox
@@ -10,61 +9,65 @@ from odc.geo.geobox import GeoBox
 from classify.familiarity import Familiarity
 from classify.postprocessing import PostProcessing
 from features.local.evaluator import Evaluator
-from features.local.windows import evaluate_window
+from features.local.windows import Block, block_side, blocks_of, evaluate_window
 from features.scenes.scene import Scene
+from pipeline.config.schema import ComputeSettings
+from pipeline.engines.base import BlockClassifier, Rasters, Workers
+from pipeline.engines.cluster import on_cluster
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED
-from pipeline.masks import Mask, Polygons
+from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
+from pipeline.engines.masks import Mask, covered
 from pipeline.model import Model
 
-Layers = dict[str, np.ndarray]
-
-FAMILIAR, UNFAMILIAR = 1, 2
 # Gathering the wanted pixels costs about as much as classifying this share of a block.
 WORTH_GATHERING = 0.8
 
 
-@dataclass(frozen=True, eq=False)
-class BlockClassifier:
-    model: Model
-    scenes: tuple[Scene, ...]
-    region: Polygons | None = None
-    mask: Mask | None = None
-    familiarity: Familiarity | None = None
+class ModelBlocks(BlockClassifier):
+    """A model at work on local scenes."""
 
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        guides = self.model.recipe.guides if self.model.postprocessing.strength else ()
-        return Evaluator(self.model.recipe, (*self.model.features, *guides))
+    def __init__(
+        self,
+        model: Model,
+        scenes: tuple[Scene, ...],
+        grid: GeoBox,
+        region: Mask | None,
+        mask: Mask | None,
+        familiarity: Familiarity | None,
+        compute: ComputeSettings,
+    ) -> None:
+        self.model, self.scenes, self.grid, self.region, self.mask = model, scenes, grid, region, mask
+        self.familiarity, self.threads, self.cluster = familiarity, compute.threads, compute.cluster
+        self.evaluator = evaluator_for(model, model.postprocessing)
+        self.halo = self.evaluator.halo + model.postprocessing.halo
+        optional = {CONFIDENCE: model.postprocessing.calibration, UNFAMILIARITY: familiarity}
+        self.rasters = (CLASS_MAP, CLEAR_DAYS, *(raster for raster, source in optional.items() if source))
+        # Moved back by its halo, a block ends where a file's tile does, and reads four tiles where it would read nine.
+        layout = (compute.block_size, 0) if compute.block_size else (block_side(self.evaluator), self.halo)
+        self.blocks = blocks_of(grid, *layout)
 
-    @property
-    def halo(self) -> int:
-        return self.evaluator.halo + self.model.postprocessing.halo
+    def workers(self) -> AbstractContextManager[Workers]:
+        return on_cluster(self.cluster, self) if self.cluster else super().workers()
 
-    @property
-    def layer_names(self) -> tuple[str, ...]:
-        optional = {"confidence": self.model.postprocessing.calibration, "unfamiliar": self.familiarity}
-        return ("map", "clear_days", *(name for name, source in optional.items() if source))
-
-    def __call__(self, window: GeoBox) -> Layers:
-        """uint8 images of the window, one for each of `layer_names`."""
-        layers = {name: np.full(window.shape.yx, OUTSIDE, np.uint8) for name in self.layer_names}
-        inside = self.region.covers(window) if self.region else np.ones(window.shape.yx, bool)
+    def __call__(self, block: Block) -> Rasters:
+        window, halo = self.grid[block.slices], self.halo
+        rasters = {raster.name: np.full(window.shape.yx, OUTSIDE, np.uint8) for raster in self.rasters}
+        inside = covered(self.region, window)
         if not inside.any():
-            return layers
+            return rasters
         wanted = inside & self.mask.covers(window) if self.mask else inside
-        halo = self.halo
-        core = (slice(halo, halo + window.height), slice(halo, halo + window.width))
+        core = Block(halo, halo, block.height, block.width).slices
         stack, clear_days = evaluate_window(self.evaluator, self.scenes, window, halo)
         classified = wanted & (clear_days[core] > 0)
         if classified.any():
             images = self._classify(stack, clear_days > 0, np.pad(classified, halo))
-            layers |= {name: image[core] * classified for name, image in images.items()}
-        layers["map"][inside ^ wanted] = MASKED
-        layers["map"][wanted ^ classified] = UNOBSERVED
-        layers["clear_days"] = np.minimum(clear_days[core], 255).astype(np.uint8) * inside
-        return layers
+            rasters |= {name: image[core] * classified for name, image in images.items()}
+        rasters[CLASS_MAP.name][inside ^ wanted] = MASKED
+        rasters[CLASS_MAP.name][wanted ^ classified] = UNOBSERVED
+        rasters[CLEAR_DAYS.name] = np.minimum(clear_days[core], 255).astype(np.uint8) * inside
+        return rasters
 
-    def _classify(self, stack: np.ndarray, seen: np.ndarray, wanted: np.ndarray) -> Layers:
+    def _classify(self, stack: np.ndarray, seen: np.ndarray, wanted: np.ndarray) -> Rasters:
         model, post, images = self.model, self.model.postprocessing, {}
         features, guides = np.split(stack, [len(model.features)])
         if post == PostProcessing():
@@ -72,16 +75,21 @@ class BlockClassifier:
         else:
             labels, chances = post.apply(probabilities_around(model, features, wanted, post.halo), guides, seen)
             if post.calibration:
-                images["confidence"] = post.confidence(np.take_along_axis(chances, labels[None], 0)[0])
-        images["map"] = np.array(model.merge.codes, np.uint8).take(labels)
+                images[CONFIDENCE.name] = post.confidence(np.take_along_axis(chances, labels[None], 0)[0])
+        images[CLASS_MAP.name] = np.array(model.merge.codes, np.uint8).take(labels)
         if familiarity := self.familiarity:
             far = _where_wanted(lambda values: familiarity.distance(values.T), features, wanted) > familiarity.limit
-            images["unfamiliar"] = np.where(far, np.uint8(UNFAMILIAR), np.uint8(FAMILIAR))
+            images[UNFAMILIARITY.name] = np.where(far, np.uint8(UNFAMILIAR), np.uint8(FAMILIAR))
         return images
 
 
+def evaluator_for(model: Model, post: PostProcessing) -> Evaluator:
+    """An evaluator of the model's features, followed by the guides if `post` smooths."""
+    return Evaluator(model.recipe, (*model.features, *(model.recipe.guides if post.strength else ())))
+
+
 def probabilities_around(model: Model, features: np.ndarray, wanted: np.ndarray, reach: int) -> np.ndarray:
-    """Float32 (classes, rows, columns), right within `reach` of the wanted pixels.
+    """Class probabilities as float32 (classes, rows, columns), right within `reach` of the wanted pixels.
 
     Masked land and land outside the region count as neighbours, so that neither changes a pixel's class.
     """
@@ -93,7 +101,7 @@ def probabilities_around(model: Model, features: np.ndarray, wanted: np.ndarray,
 
 
 def _where_wanted(work: Callable[[np.ndarray], np.ndarray], features: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """`work` takes (pixels, features) and gives (..., pixels). The result is laid out as an image."""
+    """An image of `work` at the wanted pixels. It takes (pixels, features) and gives (..., pixels)."""
     stack = features.reshape(len(features), -1)
     if wanted.mean() > WORTH_GATHERING:
         result = work(stack.T)

@@ -4,24 +4,23 @@ import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from odc.geo.geobox import GeoBox
-
 from features.errors import InputError, ServiceError
 from features.parallel import map_threads
-from pipeline.engines.blocks import BlockClassifier, Layers
+from features.local.windows import Block
+from pipeline.engines.base import BlockClassifier, Rasters, Workers
 
 CONNECT_SECONDS = 20
 NO_WORKER_SECONDS = 120
 BLOCKS_IN_FLIGHT_PER_THREAD = 2
 
 
-def _classify_on_one_thread(classifier: BlockClassifier, window: GeoBox) -> Layers:
-    [layers] = map_threads(classifier, [window], threads=1)
-    return layers
+def _classify_on_one_thread(classifier: BlockClassifier, window: Block) -> Rasters:
+    [rasters] = map_threads(classifier, [window], threads=1)
+    return rasters
 
 
 @contextmanager
-def on_cluster(address: str, classifier: BlockClassifier) -> Iterator[tuple[Callable[[GeoBox], Layers], int]]:
+def on_cluster(address: str, classifier: BlockClassifier) -> Iterator[Workers]:
     """Yields a stand-in for `classifier` that works remotely, and how many calls to it keep the cluster busy."""
     try:
         import distributed
@@ -36,7 +35,7 @@ def on_cluster(address: str, classifier: BlockClassifier) -> Iterator[tuple[Call
                 f"The cluster at {address} has no workers. Start some, and run again to go on."
             ) from None
 
-    def classify(window: GeoBox) -> Layers:
+    def classify(window: Block) -> Rasters:
         try:
             block = client.submit(_classify_on_one_thread, shared, window, pure=False)
             while True:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from classify.rules.arrays import Patch
-from classify.rules.blocks import Imagery, padded
+from classify.rules.blocks import LayerSource, padded
 from classify.rules.trial import Examples
 from features.errors import InputError
 from features.local.windows import Block
@@ -81,7 +81,7 @@ class Holdout:
         return self._labels(window, WITHHELD)
 
 
-def draw_examples(imagery: Imagery, names: Sequence[str], reference: Reference, labels: Labels, seed: int) -> Examples:
+def draw_examples(imagery: LayerSource, names: Sequence[str], reference: Reference, labels: Labels, seed: int) -> Examples:
     """As many pixels of each class, weighted back to the classes' true shares."""
     rng, box = np.random.default_rng(seed), reference.box
     by_cell = count_by_cell(reference, labels, DENSE_TILE)
@@ -117,7 +117,7 @@ def _choose_cells(by_cell: dict[Cell, np.ndarray], most: int, rng: np.random.Gen
     return [cells[index] for index in sorted(chosen)]
 
 
-def _mosaic(imagery: Imagery, names: Sequence[str], labels: Labels, tiles: list[Block]) -> tuple[Patch, np.ndarray]:
+def _mosaic(imagery: LayerSource, names: Sequence[str], labels: Labels, tiles: list[Block]) -> tuple[Patch, np.ndarray]:
     """The tiles with their margins, one above another with a row of no-data between, and their labels."""
     windows = [padded(tile, MARGIN, imagery.grid) for tile in tiles]
     shape = sum(outer.height + 1 for outer, _ in windows) - 1, max(outer.width for outer, _ in windows)

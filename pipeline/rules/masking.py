@@ -7,27 +7,23 @@ from pipeline.config.places import is_rule_file
 from pipeline.inputs.columns import listed
 from pipeline.inputs.labels import label_key
 from pipeline.job import Job
-from pipeline.maps.legend import OUTSIDE
+from pipeline.maps.legend import OUTSIDE, UNOBSERVED
+from pipeline.cache import key_of
+from pipeline.engines.base import Imagery
+from pipeline.rules.scenes import SceneLayers
 from pipeline.rules.files import read_rules
 
 KEPT_BY_DEFAULT = ("cropland", "耕地")
 
 
-def mask_by_rules(job: Job, schedule: Schedule, imagery_key: str) -> None:
-    """Call this once the engine has chosen its scenes. It does nothing unless the mask is a rule file."""
-    if not is_rule_file(job.config.mask):
-        return
-    from classify.rules.compiler import compile_tree
-    from pipeline.rules.scenes import ground_on
-
-    tree = read_rules(job.config.require("mask")).tree
-    kept = _kept_codes(tree, job.config.map.mask_classes)
-    ground = ground_on(job, schedule, imagery_key)
-    plan = compile_tree(tree, ground.names, ground.pixel_size)
-    with job.stopwatch.stage("mask", f"Masking with the rules of {tree.source}"):
-        ground.load(plan)
-        # Land that the rules could not see is kept, so that it counts as unobserved and not as masked.
-        ground.mask_engine(plan, [OUTSIDE, *kept])
+def masked_by_rules(imagery: Imagery) -> Imagery:
+    """The imagery with the mask that its config's rule file gives on its own scenes."""
+    config = imagery.config
+    file = read_rules(config.require("mask"))
+    # Land that the rules could not see is kept, so that it counts as unobserved and not as masked.
+    kept = [OUTSIDE, UNOBSERVED, *_kept_codes(file.tree, config.map.mask_classes)]
+    layers = SceneLayers(file.tree, imagery)
+    return imagery.masked_by(layers.classifier(layers.plan), kept, key_of(file.text, kept, layers.recipe))
 
 
 def _kept_codes(tree: RuleTree, stated: tuple[str, ...]) -> list[int]:

@@ -9,9 +9,16 @@ from rasterio.io import DatasetReader
 
 from classify.rules.arrays import Patch
 from classify.rules.scratch import ScratchImage
-from classify.rules.steps import PixelSize
+from classify.rules.steps import PixelSize, Plan
+from classify.rules.compiler import compile_tree
+from classify.rules.tree import RuleTree
+from features.notes import Note
+from pipeline.config.schema import Config
+from pipeline.engines.rule_blocks import RuleBlocks
+from pipeline.engines.step import preview_step
+from pipeline.maps.previews import preview_grid, thin_into
 from features.errors import InputError
-from features.local.windows import LARGEST_BLOCK, Block
+from features.local.windows import LARGEST_BLOCK, Block, blocks_of
 from pipeline.maps.ground import pixel_size
 from pipeline.rules.rasters import grid_of, open_raster, palette_of, read_pixels, strips
 from pipeline.rules.settings import RuleSettings
@@ -24,7 +31,7 @@ LARGEST_FRACTION = 2
 
 
 class Photograph:
-    """Making one reads only the header. `load` decodes the pixels once, into a temporary file in `folder`."""
+    """An aerial photograph. Making one reads only the header. `load` decodes it, to a temporary file in `folder`."""
 
     def __init__(self, path: Path, settings: RuleSettings) -> None:
         self.path, self.white = path, settings.white
@@ -86,6 +93,40 @@ class Photograph:
             np.rint(band * (255 / self.white)) if self._are_fractions else np.floor(band * (256 / (self.white + 1)))
         )
         return levels.clip(0, 255).astype(np.float32)
+
+
+class PhotographLayers:
+    """The layers of the config's photograph, and a tree's `plan` on them. Temporary files go in `scratch`."""
+
+    def __init__(self, tree: RuleTree, path: Path, config: Config, scratch: Path | None) -> None:
+        self.photograph, self._compute, self._scratch = Photograph(path, config.rules), config.compute, scratch
+        self.grid = self.photograph.grid
+        self.plan = compile_tree(tree, list(self.photograph.bands), self.photograph.pixel_size)
+        self.photograph.load(scratch)
+        white = self.photograph.white
+        guess = Note(
+            f"The image's value {white:g} was taken for white. rules.white can say otherwise.",
+            f"影像中的 {white:g} 被视为白色，可用 rules.white 更改。",
+        )
+        self.notes = [] if config.rules.white or white == 255 else [guess]
+
+    def read(self, window: Block, names: Sequence[str]) -> Patch:
+        return self.photograph.read(window, names)
+
+    def classifier(self, plan: Plan) -> RuleBlocks:
+        return RuleBlocks(plan, self.photograph, self._compute, self._scratch)
+
+    def true_colour(self, window: Block | None) -> np.ndarray:
+        """uint8 (rows, columns, 3) of a window, or of everything on the preview grid."""
+        if window is None:
+            preview = np.zeros((*preview_grid(self.grid).shape.yx, 3), np.uint8)
+            for block in blocks_of(self.grid, LARGEST_BLOCK):
+                thin_into(preview, self.true_colour(block), block(self.grid))
+            return preview
+        patch = self.read(window, COLOURS)
+        rgb = np.stack([patch.layers[name].astype(np.uint8) for name in COLOURS], axis=-1)
+        rgb[~patch.valid] = 255
+        return rgb
 
 
 def _band_names(raster: DatasetReader) -> dict[str, int]:

@@ -12,36 +12,23 @@ from classify.splits import Split, make_splits, too_small_to_assess
 from pipeline.config.schema import Config
 from pipeline.console import progress
 from pipeline.stages.smoothing import SmoothingTuner
-from pipeline.training import Candidate, Learner, Trained, Trainer, TrainingTable
+from pipeline.training import Candidate, Learner, Trained, Trainer, TrainingTable, learner_for, main_candidate
+from pipeline.results import AccuracyFigures, Assessed, ClassifierResult, SelectorResult, WithheldAccuracy
 from selection.curve import Choice, choose_subset, overlap
 
 SELECTOR_JUDGE = "rf"
 
 
-def main_candidate(config: Config) -> Candidate:
-    """What the map is made with."""
-    entry = classifier_type(config.classifier)
-    if entry.stands_for:
-        return Candidate(*entry.stands_for)
-    method = config.selection.method or entry.selector
-    return Candidate(None if method == "none" else method, config.classifier)
-
-
-def learner_for(name: str, config: Config) -> Learner:
-    """The [parameters] table belongs to the map's classifier alone."""
-    return Learner(name, config.seed, config.parameters if name == main_candidate(config).classifier else {})
-
-
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """`features` are the map's. `trained` holds each candidate as it was fitted on the last split's training rows."""
+    """The findings, and each candidate as it was fitted on the last split's training rows."""
 
-    features: tuple[str, ...]
     trained: dict[Candidate, Trained]
-    summary: dict[str, Any]
+    summary: Assessed
 
 
 def split_table(table: TrainingTable, xy: np.ndarray | None, config: Config) -> list[Split]:
+    """The rows to train and to test on, as the [assessment] settings have it."""
     names, scheme = np.array(table.classes)[table.labels], config.assessment.model_dump(exclude={"compare"})
     return make_splits(names, table.groups, seed=config.seed, xy=xy, **scheme)
 
@@ -49,7 +36,7 @@ def split_table(table: TrainingTable, xy: np.ndarray | None, config: Config) -> 
 def assess_candidates(
     table: TrainingTable, xy: np.ndarray | None, config: Config, trainer: Trainer, tuner: SmoothingTuner | None = None
 ) -> Assessment:
-    """With a `tuner`, what is assessed is the final map, and not the classifier's own answer for each row."""
+    """Assess each selector and classifier. With a `tuner` it is the final map that is assessed, smoothing and all."""
     settings, main = config.assessment, main_candidate(config)
     selectors = list(dict.fromkeys(method for method in (main.selector, *config.selection.compare) if method))
     by_selector = [Candidate(method, SELECTOR_JUDGE) for method in selectors]
@@ -81,21 +68,23 @@ def assess_candidates(
     tests = [test for _, test in splits]
     accuracies = {candidate: _pooled(table, tests, predicted[candidate]) for candidate in candidates}
     tested = np.unique(np.concatenate(tests))
-    summary = {
-        "accuracy": accuracies[main]
-        | settings.model_dump(exclude={"compare"})
-        | {
-            "tested_pixels": len(tested),
-            "tested_fields": len(np.unique(table.groups[tested])),
-            "too_small_to_assess": [table.classes[i] for i in too_small_to_assess(table.labels, table.groups)],
-        },
-        "selector": main.selector,
-        "classifier": main.classifier,
-        "selectors": [_describe(table, choices[c.selector]) | {"accuracy": accuracies[c]} for c in by_selector],
-        "overlap": {table.features[column]: list(methods) for column, methods in overlap(choices.values()).items()},
-        "classifiers": [{"classifier": c.classifier, "accuracy": accuracies[c]} for c in by_classifier],
-    }
-    return Assessment(_subset(table, choices.get(main.selector)), trained, summary)
+    accuracy = WithheldAccuracy.of(
+        accuracies[main],
+        **settings.model_dump(exclude={"compare"}),
+        tested_pixels=len(tested),
+        tested_fields=len(np.unique(table.groups[tested])),
+        too_small_to_assess=[table.classes[i] for i in too_small_to_assess(table.labels, table.groups)],
+    )
+    summary = Assessed(
+        accuracy=accuracy,
+        features=list(_subset(table, choices.get(main.selector))),
+        selector=main.selector,
+        classifier=main.classifier,
+        selectors=[_describe(table, choices[c.selector], accuracies[c]) for c in by_selector],
+        overlap={table.features[column]: list(methods) for column, methods in overlap(choices.values()).items()},
+        classifiers=[ClassifierResult(classifier=c.classifier, accuracy=accuracies[c]) for c in by_classifier],
+    )
+    return Assessment(trained, summary)
 
 
 def _choose(method: str, table: TrainingTable, config: Config) -> Choice:
@@ -107,19 +96,20 @@ def _subset(table: TrainingTable, choice: Choice | None) -> tuple[str, ...]:
     return table.features if choice is None else tuple(table.features[column] for column in choice.subset)
 
 
-def _pooled(table: TrainingTable, tests: list[np.ndarray], predicted: list[np.ndarray]) -> dict[str, Any]:
+def _pooled(table: TrainingTable, tests: list[np.ndarray], predicted: list[np.ndarray]) -> AccuracyFigures:
     """One error matrix over all splits, with each split's own overall accuracy."""
     names = np.array(table.classes, dtype=object)
     pooled = assess(names[table.labels[np.concatenate(tests)]], names[np.concatenate(predicted)], table.classes)
     by_split = [float(np.mean(table.labels[test] == own)) for test, own in zip(tests, predicted, strict=True)]
-    return pooled.as_dict() | {"overall_by_split": by_split}
+    return AccuracyFigures(**pooled.as_dict(), overall_by_split=by_split)
 
 
-def _describe(table: TrainingTable, choice: Choice) -> dict[str, Any]:
-    return {
-        "selector": choice.method,
-        "features": list(_subset(table, choice)),
-        "sizes": choice.sizes.tolist(),
-        "kappas": np.nan_to_num(choice.kappas).round(5).tolist(),
-        "importances": {table.features[column]: float(f"{choice.importances[column]:.5g}") for column in choice.order},
-    }
+def _describe(table: TrainingTable, choice: Choice, accuracy: AccuracyFigures) -> SelectorResult:
+    return SelectorResult(
+        selector=choice.method,
+        features=list(_subset(table, choice)),
+        sizes=choice.sizes.tolist(),
+        kappas=np.nan_to_num(choice.kappas).round(5).tolist(),
+        importances={table.features[column]: float(f"{choice.importances[column]:.5g}") for column in choice.order},
+        accuracy=accuracy,
+    )

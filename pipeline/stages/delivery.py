@@ -1,137 +1,108 @@
 """From a model to the published results: the map, its areas, the summary and the report."""
 
-import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from classify.familiarity import Familiarity
-from features.acquisitions import Schedule
-from features.errors import InputError
+from features.notes import Note
 from pipeline.areas.estimate import MapView
 from pipeline.areas.notes import WARNINGS
-from pipeline.areas.stage import AreaInputs, read_area_inputs, refuse_replacing_inputs, write_areas
+from pipeline.areas.stage import AreaInputs, write_areas
 from pipeline.cache import key_of
-from pipeline.config.places import is_rule_file
-from pipeline.config.schema import Config
-from pipeline.csvfile import write_csv
-from pipeline.engines.base import Mapped, MapRequest
+from pipeline.csvfile import records, write_csv
+from pipeline.engines.base import Imagery, Mapped, MapRequest
+from pipeline.engines.pictures import clearest_period, true_colour
 from pipeline.job import Job
-from pipeline.maps.ground import M2_PER_HA
 from pipeline.maps.mapfile import write_qgis_style
+from pipeline.maps.previews import CloseUps, Pictures, preview_grid
+from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE
 from pipeline.model import Model
-from pipeline.runfolder import SUMMARY, read_record, write_json
+from pipeline.results import AnySummary, Delivered, Smoothing
 from pipeline.stages.next_samples import next_samples
-from pipeline.stages.pictures import CloseUps, Pictures, clearest_period, preview_grid, true_colour
-from pipeline.stages.provenance import describe_areas, describe_imagery, records
+from pipeline.stages.provenance import describe_imagery
 
-log = logging.getLogger(__name__)
-
-DELIVERED_FILES = ("map.tif", "map.qml", "clear_days.tif", "areas.csv", "areas.xlsx", "report.html", SUMMARY)
+STYLE_FILE = f"{CLASS_MAP.name}.qml"
+DELIVERED_FILES = (CLASS_MAP.file, STYLE_FILE, CLEAR_DAYS.file, "areas.csv", "areas.xlsx")
 
 
 @dataclass(frozen=True, eq=False)
 class Delivery:
-    """`imagery_key` and `model_key` change whenever the scenes' pixels or the model would."""
+    """A model to map with, and what goes with its map. `model_key` changes whenever the model would."""
 
     model: Model
-    schedule: Schedule
-    imagery_key: str
     model_key: str
     area_inputs: AreaInputs
+    notes: list[Note]
     familiarity: Familiarity | None = None
     samples: pd.DataFrame | None = None
     close_ups: CloseUps | None = None
 
 
-def area_inputs_for(config: Config) -> AreaInputs:
-    """Read before the slow work. Reference labels are renamed and merged as the training labels are."""
-    settings, classes = config.areas, config.classes
-    refuse_replacing_inputs(settings, config.require("out"))
-    if settings.reference and config.samples and settings.reference.resolve() == Path(config.samples).resolve():
-        raise InputError(
-            f"{settings.reference} is both the training and the reference sample, so it cannot show the map's errors. "
-            "Draw a separate one with `cropmap plan`."
-        )
-    return read_area_inputs(settings, classes)
+def make_map(job: Job, request: MapRequest, work: Callable[[MapRequest, Path], Mapped]) -> Mapped:
+    """The map stage of any command: the map itself, and its style for QGIS."""
+    grid = request.classifier.grid
+    with job.stopwatch.stage("map", f"Mapping {grid.width:,} × {grid.height:,} pixels"):
+        write_qgis_style(job.folder.staging / STYLE_FILE, request.legend)
+        return work(request, job.folder.staging)
 
 
-def finished_earlier(job: Job, key: str) -> dict[str, Any] | None:
-    """The summary of these very results, if the folder already holds them."""
-    if not job.folder.holds(key):
-        return None
-    log.info("Nothing has changed since the results in %s were made.", job.folder.path)
-    return read_record(job.folder.path / SUMMARY)
+def map_tags(season: int | None, **flags: bool) -> dict[str, str]:
+    """What a map's files say of themselves: their season, and whether they are simulated or provisional."""
+    marks = {flag.upper(): WARNINGS[flag].en for flag, is_set in flags.items() if is_set}
+    return ({"SEASON": str(season)} if season else {}) | marks
 
 
-def deliver(job: Job, delivery: Delivery, summary: dict[str, Any], key: str) -> dict[str, Any]:
-    """Complete `summary`, which holds what is particular to the command, and publish everything under `key`."""
-    engine, staging, stage = job.engine, job.folder.staging, job.stopwatch.stage
-    legend = delivery.model.merge.legend
-    summary = summary | describe_imagery(delivery.schedule, engine.grid)
-    with stage("map", f"Mapping {engine.grid.width:,} × {engine.grid.height:,} pixels"):
-        mapped = engine.map(_request(job, delivery, summary), staging)
-        write_qgis_style(staging / "map.qml", legend)
-    summary |= {
-        "engine": engine.name,
-        "classes": legend.codes,
-        "colours": dict(zip(legend.names, legend.colours, strict=True)),
-        "features": list(delivery.model.features),
-        "map": mapped.location,
-        "notes": [*engine.notes, *summary["notes"]],
-    }
-    if mapped.unfamiliar_m2 is not None:
-        summary["unfamiliar_ha"] = mapped.unfamiliar_m2 / M2_PER_HA
-    if "confidence" in mapped.previews:
-        codes, confidence = mapped.previews["map"], mapped.previews["confidence"]
-        places = next_samples(preview_grid(engine.grid), codes, confidence, legend, delivery.samples)
-        write_csv(places.assign(simulated=True) if summary["simulated"] else places, staging / "next_samples.csv")
-        summary["next_samples"] = records(places)
+def deliver(
+    job: Job, imagery: Imagery, delivery: Delivery, key: str, summarise: Callable[[Delivered, Mapped], AnySummary]
+) -> AnySummary:
+    """Map, tally, report, and publish under `key`. `summarise` adds what is particular to the command."""
+    config, inputs, staging, stage = imagery.config, delivery.area_inputs, job.folder.staging, job.stopwatch.stage
+    (model, notes), legend = imagery.adopt(delivery.model), delivery.model.merge.legend
+    flags = {"simulated": config.simulated, "provisional": imagery.schedule.provisional}
+    request = MapRequest(
+        imagery.classifier(model, delivery.familiarity),
+        legend,
+        key_of(imagery.key, imagery.mask_key, delivery.model_key, delivery.familiarity is None),
+        map_tags(imagery.schedule.season, **flags),
+        inputs.zones,
+        inputs.parcels.zones if inputs.parcels else None,
+    )
+    mapped, more = make_map(job, request, imagery.map), {}
+    if CONFIDENCE.name in mapped.previews:
+        codes, confidence = mapped.previews[CLASS_MAP.name], mapped.previews[CONFIDENCE.name]
+        places = next_samples(preview_grid(imagery.grid), codes, confidence, legend, delivery.samples)
+        write_csv(places.assign(simulated=True) if config.simulated else places, staging / "next_samples.csv")
+        more["next_samples"] = records(places)
     with stage("areas"):
         view = MapView(legend, mapped.tally, mapped.codes_at)
-        warnings = [*(note for flag, note in WARNINGS.items() if summary[flag]), *engine.caveats]
-        areas = write_areas(staging, delivery.area_inputs, view, mapped.parcel_tally, job.config.language, warnings)
-        summary |= describe_areas(areas)
+        warnings = [*(note for flag, note in WARNINGS.items() if flags[flag]), *imagery.caveats]
+        areas = write_areas(staging, inputs, view, mapped.parcel_tally, config.language, warnings)
     with stage("report", "Writing the report"):
         from pipeline.report import write_report
 
-        write_report(staging, summary, areas, _pictures(job, delivery, mapped))
-    summary |= {"seconds": job.stopwatch.seconds, "reused": sorted(job.cache.reused)}
-    write_json(staging / SUMMARY, summary)
-    job.folder.publish(key if mapped.finished else None)
-    job.cache.prune()
-    return read_record(job.folder.path / SUMMARY)
+        pictures, post = _pictures(imagery, delivery, mapped), model.postprocessing
+        delivered = Delivered.of(
+            describe_imagery(imagery),
+            areas.summary(),
+            colours=dict(zip(legend.names, legend.colours, strict=True)),
+            features=model.features,
+            smoothing=Smoothing(strength=post.strength, minimum_pixels=post.minimum_pixels),
+            map=mapped.location,
+            notes=[*imagery.notes, *notes, *delivery.notes],
+            reused=sorted(job.cache.reused),
+            **more,
+        )
+        write_report(staging, summary := summarise(delivered, mapped), areas, pictures)
+    return job.publish(summary, key if mapped.finished else None)
 
 
-def _request(job: Job, delivery: Delivery, summary: dict[str, Any]) -> MapRequest:
-    config, inputs = job.config, delivery.area_inputs
-    mask_files = {path: digest for path, digest in summary["inputs"].items() if _is_part_of(path, config.mask)}
-    mask = config.mask, mask_files, config.features if is_rule_file(config.mask) else None
-    key = key_of(delivery.imagery_key, delivery.model_key, mask, config.map, delivery.familiarity is None)
-    tags = {"SEASON": str(summary["season"])} | {
-        flag.upper(): note.en for flag, note in WARNINGS.items() if summary[flag]
-    }
-    parcels = inputs.parcels.zones if inputs.parcels else None
-    return MapRequest(
-        delivery.model, key, preview_grid(job.engine.grid), tags, inputs.zones, parcels, delivery.familiarity
-    )
-
-
-def _is_part_of(path: str, place: str | None) -> bool:
-    """A shapefile's parts share its stem."""
-    return place is not None and Path(path).with_suffix("") == Path(place).with_suffix("")
-
-
-def _pictures(job: Job, delivery: Delivery, mapped: Mapped) -> Pictures:
-    engine, recipe, period = job.engine, delivery.model.recipe, clearest_period(delivery.schedule)
-    grid = preview_grid(engine.grid)
-    imagery = job.cache.arrays(
-        "preview", key_of(delivery.imagery_key, period), lambda: {"rgb": true_colour(engine, recipe, period, grid)}
-    )
+def _pictures(imagery: Imagery, delivery: Delivery, mapped: Mapped) -> Pictures:
+    recipe, period, grid = delivery.model.recipe, clearest_period(imagery.schedule), preview_grid(imagery.grid)
+    key = key_of(imagery.key, period)
+    rgb = imagery.cache.arrays("preview", key, lambda: {"rgb": true_colour(imagery, recipe, grid)})["rgb"]
     zones = delivery.area_inputs.zones
     outlines = dict(zip(zones.names, zones.in_crs(grid.crs), strict=True)) if zones else {}
-    return Pictures(
-        grid, imagery["rgb"], period, mapped.previews, engine.region, outlines, delivery.samples, delivery.close_ups
-    )
+    return Pictures(grid, rgb, period, mapped.previews, imagery.region, outlines, delivery.samples, delivery.close_ups)

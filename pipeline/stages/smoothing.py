@@ -12,7 +12,7 @@ from classify.postprocessing import PostProcessing, fit_calibration
 from classify.registry import classifier_type
 from classify.splits import tuning_folds
 from pipeline.config.schema import Config
-from pipeline.engines.base import Engine, Probe, Probed
+from pipeline.engines.base import Imagery, Probe, Probed
 from pipeline.model import Model
 from pipeline.training import Candidate, Trained
 
@@ -26,10 +26,12 @@ FEW_FIELDS = 30
 
 @dataclass
 class SmoothingTuner:
-    """`model_of` makes the map's model around a classifier. `rows` and `columns` place the table's rows."""
+    """Chooses each candidate's smoothing and calibrates its confidence, within the training rows of each split.
 
-    engine: Engine
-    config: Config
+    `model_of` makes the map's model around a classifier. `rows` and `columns` place the table's rows.
+    """
+
+    imagery: Imagery
     model_of: Callable[[Trained], Model]
     rows: np.ndarray
     columns: np.ndarray
@@ -37,18 +39,18 @@ class SmoothingTuner:
     _outcomes: dict[tuple[Candidate, int], list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
 
     def applies_to(self, candidate: Candidate) -> bool:
-        """If not, the map is the classifier's own answer, pixel by pixel."""
+        """Whether anything follows the classifier. If not, the map is the classifier's own answer, pixel by pixel."""
         return bool(
             classifier_type(candidate.classifier).smoothed
-            or self.config.map.smoothing
-            or self.config.map.minimum_pixels
+            or self.imagery.config.map.smoothing
+            or self.imagery.config.map.minimum_pixels
         )
 
     def _options(self, candidate: Candidate) -> list[PostProcessing]:
-        smoothing = self.config.map.smoothing
+        smoothing = self.imagery.config.map.smoothing
         tuned = smoothing == "auto" or (smoothing is None and classifier_type(candidate.classifier).smoothed)
         return [
-            PostProcessing(strength, self.config.map.minimum_pixels)
+            PostProcessing(strength, self.imagery.config.map.minimum_pixels)
             for strength in (STRENGTHS if tuned else [int(smoothing or 0)])
         ]
 
@@ -57,13 +59,13 @@ class SmoothingTuner:
         table, options = trained.table, self._options(candidate)
         tuned = trained.estimator.tuned_settings() if trained.estimator else {}
         learner = replace(trained.learner, parameters=trained.learner.parameters | tuned)
-        rng = np.random.default_rng(self.config.seed)
+        rng = np.random.default_rng(self.imagery.config.seed)
         folds = [
-            (self.engine.train(learner, table.rows(fitted)), np.sort(rng.permutation(withheld)[:MOST_TUNING_PIXELS]))
-            for fitted, withheld in tuning_folds(table.labels, table.groups, self.config.seed)
+            (self.imagery.trainer.train(learner, table.rows(fitted)), np.sort(rng.permutation(withheld)[:MOST_TUNING_PIXELS]))
+            for fitted, withheld in tuning_folds(table.labels, table.groups, self.imagery.config.seed)
         ]
         probes = [self._probe(fold, train[withheld]) for fold, withheld in folds]
-        *inner, tested = self.engine.probe([*probes, self._probe(trained, test)], options)
+        *inner, tested = self.imagery.probe([*probes, self._probe(trained, test)], options)
 
         gains = np.zeros((len(options), table.groups.max() + 1))
         for (_, withheld), probed in zip(folds, inner, strict=True):
@@ -88,11 +90,11 @@ class SmoothingTuner:
         if outcomes := self._outcomes[candidate, strength]:
             chances, right = np.concatenate(outcomes, axis=1)
             calibration = fit_calibration(chances, right > 0)
-        return PostProcessing(strength, self.config.map.minimum_pixels, calibration)
+        return PostProcessing(strength, self.imagery.config.map.minimum_pixels, calibration)
 
 
 def _best_option(gains: np.ndarray, fields: int) -> int:
-    """`gains` is each option's gain over the first, by field.
+    """The option to take, from each one's gain over the first, by field.
 
     Smoothing spreads a wrong class as well as a right one, so with few fields a gain that could be chance is not taken.
     """
@@ -101,7 +103,7 @@ def _best_option(gains: np.ndarray, fields: int) -> int:
 
 
 def _softly_right(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """(options, pixels) from 0 to 1, for probabilities shaped (options, pixels, classes)."""
+    """How far each pixel is right, from 0 to 1 as (options, pixels), for probabilities shaped (options, pixels, classes)."""
     is_true = np.eye(probabilities.shape[2], dtype=bool)[truth]
     return expit((probabilities[:, is_true] - np.where(is_true, 0, probabilities).max(axis=2)) / CLOSE_CALL)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from classify.registry import make_classifier
 from classify.splits import make_splits
+from pipeline.results import Suspect
 from pipeline.training import TrainingTable
 
 FOLDS, TREES = 3, 40
@@ -16,8 +17,8 @@ FEWEST_FIELDS = 5
 MOST_FOR_OWN_CLASS, LEAST_FOR_OTHER_CLASS = 0.15, 0.6
 
 
-def suspect_labels(table: TrainingTable, pixels: pd.DataFrame, seed: int) -> list[dict[str, Any]]:
-    """`pixels` has the `row` and `sample_id` of each row of `table`. The most doubtful come first."""
+def suspect_labels(table: TrainingTable, pixels: pd.DataFrame, seed: int) -> list[Suspect]:
+    """The doubtful samples, the most doubtful first. `pixels` has each table row's `row` and `sample_id`."""
     rng = np.random.default_rng(seed)
     shuffled = pixels.iloc[rng.permutation(len(pixels))]
     kept = np.sort(shuffled.index[shuffled.groupby("row").cumcount() < PIXELS_PER_SAMPLE])
@@ -37,12 +38,12 @@ def suspect_labels(table: TrainingTable, pixels: pd.DataFrame, seed: int) -> lis
         (fields >= FEWEST_FIELDS) & (own_chance <= MOST_FOR_OWN_CLASS) & (best >= LEAST_FOR_OTHER_CLASS)
     )
     return [
-        {
-            "row": int(rows[i]),
-            "sample_id": pixels["sample_id"].iloc[first[i]],
-            "class": table.classes[labels[i]],
-            "looks_like": table.classes[by_sample[i].argmax()],
-            "probability": round(float(best[i]), 3),
-        }
+        Suspect(
+            row=rows[i],
+            sample_id=pixels["sample_id"].iloc[first[i]],
+            label=table.classes[labels[i]],
+            looks_like=table.classes[by_sample[i].argmax()],
+            probability=round(float(best[i]), 3),
+        )
         for i in doubtful[np.argsort(-best[doubtful], kind="stable")]
     ]

@@ -12,29 +12,30 @@ from features.local.tables import TableRecipe
 from pipeline.config.schema import Config
 from pipeline.inputs.featuretable import FeatureTable, read_feature_table
 from pipeline.inputs.labels import class_order
+from pipeline.results import Columns, SampleCounts, TableRead
 from pipeline.training import TrainingTable
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedTables:
-    """`test` shares the classes and the features of `training`."""
+    """A table as it was read, and as it is trained on. `test` shares the classes and the features of `training`."""
 
     source: FeatureTable
     training: TrainingTable
     test: TrainingTable | None
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> TableRead:
         source = self.source
-        return {
-            "classes": {name: code for code, name in enumerate(self.training.classes, 1)},
-            "samples": {"read": source.read, "used": len(source.values), "rejected": len(source.rejected)},
-            "columns": {"taken": list(source.values.columns), "ignored": source.ignored},
-            "features_offered": len(self.training.features),
-        }
+        return TableRead(
+            classes={name: code for code, name in enumerate(self.training.classes, 1)},
+            samples=SampleCounts(read=source.read, used=len(source.values), rejected=len(source.rejected)),
+            columns=Columns(taken=list(source.values.columns), ignored=source.ignored),
+            features_offered=len(self.training.features),
+        )
 
 
 def prepare_tables(path: Path, pattern: str | None, config: Config, test_path: Path | None = None) -> PreparedTables:
-    """`pattern` picks the feature columns. Whatever is fitted is fitted on the first table alone."""
+    """Read the columns that `pattern` picks, and derive the rest. What is fitted owes nothing to the test table."""
     source = read_feature_table(path, config.label, pattern, config.sample_file, config.classes)
     tables = [source]
     if test_path:

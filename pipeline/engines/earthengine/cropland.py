@@ -14,9 +14,10 @@ from features.earthengine import literals
 from features.earthengine.client import Client
 from features.errors import InputError
 from features.local.windows import blocks_of
+from features.notes import Note
 from pipeline.config.places import is_asset_id
 from pipeline.engines.earthengine.places import describe_asset, simplified, vertex_count
-from pipeline.masks import Polygons, RasterMask, read_mask
+from pipeline.engines.masks import Polygons, RasterMask, read_mask
 
 MOST_VERTICES = 60_000
 TRACED_SIDE = 1024
@@ -25,11 +26,11 @@ UPLOAD = "Upload it as an Earth Engine asset and give its id as --mask, or use E
 
 @dataclass(frozen=True, eq=False)
 class Cropland:
-    """`image` is 1 on cropland and 0 elsewhere. `version` changes when an asset is replaced under the same id."""
+    """A mask whose `image` is 1 on cropland and 0 elsewhere. `version` changes when an asset is replaced under the same id."""
 
     image: ee.Image
     version: str | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def read_cropland(client: Client, place: str, values: tuple[int, ...], grid: GeoBox) -> Cropland:
@@ -39,7 +40,7 @@ def read_cropland(client: Client, place: str, values: tuple[int, ...], grid: Geo
     mask = read_mask(Path(place), values, grid)
     if isinstance(mask, Polygons):
         near = shapely.clip_by_rect(mask.shapes, *grid.pad(2).boundingbox)
-        shapes, notes = simplified(near, MOST_VERTICES, grid, f"the mask {place}", UPLOAD)
+        shapes, notes = simplified(near, MOST_VERTICES, grid, Note(f"the mask {place}", f"掩膜 {place} "), UPLOAD)
     else:
         shapes, notes = _traced(mask, grid, place), []
     return Cropland(literals.covered_by(literals.polygons(shapes, [1] * len(shapes), grid)), notes=notes)

@@ -6,13 +6,14 @@ from typing import Any
 from features.earthengine.signin import Account
 from features.errors import InputError
 from pipeline.config.schema import Config
+from pipeline.maps.rasters import CLASS_MAP
 
 DRIVE_FOLDER = "cropmap"
 
 
 @dataclass(frozen=True)
 class Destination:
-    """`kind` is "drive", "gcs" or "asset". `folder` is a Drive folder's name, "bucket/path", or an asset folder."""
+    """A place for exports: a "drive" folder's name, a "gcs" bucket and path, or an "asset" folder."""
 
     kind: str
     folder: str
@@ -51,10 +52,10 @@ class Destination:
 def choose_destinations(config: Config, account: Account) -> dict[str, Destination]:
     """Where each thing is exported to. Rasters that are downloaded are not listed. This makes no request."""
     settings = config.earthengine
-    rasters = ["map", *(name for name in settings.also_export if name != "samples")]
+    rasters = [CLASS_MAP.name, *(name for name in settings.also_export if name != "samples")]
     chosen = {} if config.export == "download" else dict.fromkeys(rasters, _destination(config, account))
     if "samples" in settings.also_export:
-        chosen["samples"] = chosen["map"] if config.export in ("drive", "gcs") else Destination("drive", DRIVE_FOLDER)
+        chosen["samples"] = chosen[CLASS_MAP.name] if config.export in ("drive", "gcs") else Destination("drive", DRIVE_FOLDER)
     if account.is_service_account and any(destination.kind == "drive" for destination in chosen.values()):
         raise InputError(
             "export: a service account has no Drive storage of its own. Use --export gcs, asset or download, and "

@@ -10,17 +10,17 @@ from classify.earthengine.base import ImageClassifier, position_of_greatest
 from classify.familiarity import Familiarity
 from classify.postprocessing import PostProcessing
 from features.earthengine.evaluator import Evaluator
-from pipeline.engines.blocks import FAMILIAR, UNFAMILIAR
+from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED
 from pipeline.model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class MapImages:
-    """`inside` and `cropland` are 1 or 0 everywhere."""
+    """A model at work on Earth Engine. `inside` and `cropland` are 1 or 0 everywhere."""
 
     model: Model
-    form: ImageClassifier
+    classifier: ImageClassifier
     evaluator: Evaluator
     inside: ee.Image
     cropland: ee.Image | None
@@ -28,11 +28,11 @@ class MapImages:
     def features(self) -> ee.Image:
         return self.evaluator.image(self.model.features)
 
-    def finished(self, post: PostProcessing) -> tuple[ee.Image, ee.Image]:
+    def post_processed(self, post: PostProcessing) -> tuple[ee.Image, ee.Image]:
         """Each pixel's index into the model's classes, and a band of smoothed probabilities for each of those."""
-        form, guides, classes = self.form, self.model.recipe.guides, len(self.model.trained.table.classes)
-        seen, known = self.evaluator.clear_days().gt(0), form.classes.tolist()
-        probabilities = form.probabilities(self.features())
+        guides, classes = self.model.recipe.guides, len(self.model.trained.table.classes)
+        seen, known = self.evaluator.clear_days().gt(0), self.classifier.classes.tolist()
+        probabilities = self.classifier.probabilities(self.features())
         if post.strength:
             counts = (len(known), len(guides))
             probabilities = postprocessing.smoothed(post, probabilities, self.evaluator.image(guides), seen, counts)
@@ -43,28 +43,28 @@ class MapImages:
         pin = self.evaluator.on_grid if post.halo else lambda image: image
         return pin(labels), pin(probabilities)
 
-    def layers(self, familiarity: Familiarity | None = None) -> dict[str, ee.Image]:
-        """uint8 images with no masked pixel: "map", "clear_days", and perhaps "confidence" and "unfamiliar"."""
+    def rasters(self, familiarity: Familiarity | None = None) -> dict[str, ee.Image]:
+        """Each `RasterOutput` that the model gives, by name, as a uint8 image with no masked pixel."""
         clear_days, features, codes = self.evaluator.clear_days(), self.features(), self.model.merge.codes
         wanted = self.inside if self.cropland is None else self.inside.And(self.cropland)
         seen = wanted.And(clear_days.gt(0))
         post, extra = self.model.postprocessing, {}
         if post == PostProcessing():
-            labels = self.form.labels(features)
+            labels = self.classifier.labels(features)
         else:
-            labels, probabilities = self.finished(post)
+            labels, probabilities = self.post_processed(post)
             if post.calibration:
-                extra["confidence"] = postprocessing.confidence(post, labels, probabilities, len(codes)).multiply(seen)
+                extra[CONFIDENCE.name] = postprocessing.confidence(post, labels, probabilities, len(codes)).multiply(seen)
         classes = labels.updateMask(seen).remap(list(range(len(codes))), list(codes))
-        layers = {
-            "map": classes.unmask(UNOBSERVED, False).where(wanted.Not(), MASKED).where(self.inside.Not(), OUTSIDE),
-            "clear_days": clear_days.min(255).multiply(self.inside),
+        images = {
+            CLASS_MAP.name: classes.unmask(UNOBSERVED, False).where(wanted.Not(), MASKED).where(self.inside.Not(), OUTSIDE),
+            CLEAR_DAYS.name: clear_days.min(255).multiply(self.inside),
             **extra,
         }
         if familiarity:
             far = is_unfamiliar(familiarity, features)
-            layers["unfamiliar"] = seen.multiply(FAMILIAR).where(seen.And(far), UNFAMILIAR)
-        return {name: image.toUint8().rename(name) for name, image in layers.items()}
+            images[UNFAMILIARITY.name] = seen.multiply(FAMILIAR).where(seen.And(far), UNFAMILIAR)
+        return {name: image.toUint8().rename(name) for name, image in images.items()}
 
 
 def published(codes: ee.Image) -> ee.Image:

@@ -10,23 +10,18 @@ from pydantic import TypeAdapter, ValidationError
 from features.errors import InputError, ServiceError
 from pipeline.engines.earthengine.destinations import Destination
 from pipeline.formats import RUN_FOLDER_VERSION
+from pipeline.maps.rasters import RASTERS
+from pipeline.results import MapLocation
 from pipeline.runfolder import read_record, write_json
 
 LEDGER_FILE = "exports.json"
 DONE = "SUCCEEDED"
 FAILED = ("FAILED", "CANCELLED")
-_SUBJECTS = {
-    "map": "The map",
-    "clear_days": "The count of clear days",
-    "confidence": "The confidence",
-    "unfamiliar": "The map of unfamiliar land",
-    "samples": "The sample table",
-}
 
 
 @dataclass
 class Export:
-    """`identity` is a hash of what is exported and where to. `operation` is None until the service has confirmed it."""
+    """One task. `identity` hashes what is exported and where to. `operation` is None until the service confirms it."""
 
     layer: str
     identity: str
@@ -49,29 +44,31 @@ class Export:
 
     @property
     def description(self) -> str:
-        subject, place = _SUBJECTS.get(self.layer, self.layer), self.destination.in_words(self.name, self.is_table)
+        subject = RASTERS[self.layer].subject if self.layer in RASTERS else "The sample table"
+        place = self.destination.in_words(self.name, self.is_table)
         if self.state in FAILED:
             ending = "was cancelled" if self.state == "CANCELLED" else "failed"
             reason = (self.reason or "no reason was given").rstrip(".")
             return f"{subject} was not exported, as the task {ending}: {reason}. Run again to start a new export."
         return f"{subject} is {place}." if self.state == DONE else f"{subject} is being exported as {place}."
 
-    def location(self) -> dict[str, Any]:
+    def location(self) -> MapLocation:
         """What summary.json says of it."""
-        return {
-            "destination": self.destination.kind,
-            "description": self.description,
-            "state": self.state,
-            "folder": self.destination.folder,
-            "asset" if self.destination.kind == "asset" else "file": self.destination.address(self.name, self.is_table),
-            "operation": self.operation,
-            "links": list(self.links),
-        }
+        to = self.destination
+        return MapLocation.of(
+            destination=to.kind,
+            description=self.description,
+            state=self.state,
+            folder=to.folder,
+            operation=self.operation,
+            links=self.links,
+            **{"asset" if to.kind == "asset" else "file": to.address(self.name, self.is_table)},
+        )
 
 
 @dataclass
 class Ledger:
-    """`current` holds the request ids of the latest run. Earlier exports stay listed, in case a rerun goes back."""
+    """A folder's exports. `current` has the latest run's request ids. The rest stay, in case a rerun goes back."""
 
     project: str
     url: str | None

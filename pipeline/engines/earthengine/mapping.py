@@ -23,7 +23,12 @@ from pipeline.cache import StageCache, key_of
 from pipeline.config.schema import ComputeSettings
 from pipeline.console import progress
 from pipeline.engines.base import Mapped, MapRequest
-from pipeline.engines.blocks import BlockClassifier, Layers
+from pipeline.engines.base import Rasters
+from pipeline.engines.earthengine.blocks import ServerBlocks
+from pipeline.engines.step import preview_step
+from pipeline.maps.previews import preview_grid
+from pipeline.maps.rasters import CLASS_MAP, RASTERS
+from pipeline.results import MapLocation
 from pipeline.engines.earthengine.destinations import Destination
 from pipeline.engines.earthengine.exports import Exports, Order
 from pipeline.engines.earthengine.images import MapImages, published
@@ -38,109 +43,77 @@ log = logging.getLogger(__name__)
 
 Part = TypeVar("Part")
 
-DOWNLOADED = {"destination": "local", "file": "map.tif", "description": "The map is map.tif.", "state": DONE}
-
-
-def read_layers(client: Client, layers: dict[str, ee.Image], window: GeoBox, side: int) -> Layers:
-    stack = ee.Image.cat(list(layers.values()))
-    return dict(zip(layers, read_bands(client, stack, list(layers), window, side, np.uint8), strict=True))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _DownloadedBlocks(BlockClassifier):
-    """Blocks that are fetched instead of computed, and then stored, tallied and written like any others."""
-
-    fetch: Callable[[GeoBox], Layers]
-
-    def __call__(self, window: GeoBox) -> Layers:
-        return self.fetch(window)
+DOWNLOADED = MapLocation(destination="local", file=CLASS_MAP.file, description="The map is map.tif.", state=DONE)
 
 
 class Mapper:
     """Does one `MapRequest`. Each tile's result is cached, so a rerun asks only for those that are missing."""
 
-    def __init__(
-        self, client: Client, cache: StageCache, images: MapImages, region: shapely.Geometry, request: MapRequest
-    ) -> None:
-        self.client, self.cache, self.images, self.region, self.request = client, cache, images, region, request
-        self.grid, self.layers = images.evaluator.grid, images.layers(request.familiarity)
-        self.side = client.settings.tile_size
+    def __init__(self, request: MapRequest, cache: StageCache) -> None:
+        assert isinstance(request.classifier, ServerBlocks)
+        self.request, self.cache, self.source = request, cache, request.classifier
+        self.client, self.grid, self.images = self.source.client, self.source.grid, self.source.images
+        self.side = self.client.settings.tile_size
 
-    def deliver(self, folder: Path, destinations: dict[str, Destination], mask_version: str | None) -> Mapped:
-        exports = Exports(self.client, self.cache.folder.with_name(LEDGER_FILE))
-        orders = {name: self._order(name, to, folder, mask_version) for name, to in destinations.items()}
+    def deliver(self, folder: Path, destinations: dict[str, Destination], ledger: Path, version: str | None) -> Mapped:
+        """Export or download the map. `version` is the mask's, and the exports are recorded in the file `ledger`."""
+        exports = Exports(self.client, ledger)
+        orders = {name: self._order(name, to, folder, version) for name, to in destinations.items()}
         exports.start({name: order for name, order in orders.items() if order})
         # An export that fails at once should not be found out only after the areas are tallied.
         exports.follow(wait=False)
-        mapped = self._remote() if "map" in destinations else self._download(folder)
+        mapped = self._remote() if CLASS_MAP.name in destinations else map_locally(self.request, folder, self.cache)
         followed = exports.follow(self.client.settings.wait)
         locations = {export.layer: export.location() for export in followed}
-        location = locations.pop("map", DOWNLOADED) | ({"also": locations} if locations else {})
+        location = locations.pop(CLASS_MAP.name, DOWNLOADED)
+        location = MapLocation.of(location, also=locations) if locations else location
         return replace(mapped, location=location, finished=all(export.ended for export in followed))
 
     def _order(self, layer: str, destination: Destination, folder: Path, mask_version: str | None) -> Order | None:
-        """None for what this command does not make, such as the samples of `predict`."""
+        """The export of a raster or of the samples. None for what this command does not make."""
         # An exported file has no metadata of ours, so its name says if it is provisional or simulated.
         warnings = [tag.lower() for tag in self.request.tags if tag in ("PROVISIONAL", "SIMULATED")]
-        stem = "_".join([self.client.settings.name, self.request.tags["SEASON"], *warnings, layer])
+        name = self.request.name if layer == CLASS_MAP.name else layer
+        stem = "_".join([self.client.settings.name, self.request.tags["SEASON"], *warnings, name])
         if layer == "samples" and (folder / SAMPLES_FILE).exists():
             return Order(stem, destination, self._sample_table(folder / SAMPLES_FILE))
-        if layer not in self.layers:
+        if layer not in self.images:
             return None
-        image = published(self.layers[layer]) if layer == "map" else self.layers[layer]
-        if layer == "map":
+        image = self.images[layer]
+        if layer == CLASS_MAP.name:
             # An asset keeps these, and the Code Editor draws its legend from them.
-            legend = self.request.model.merge.legend
+            legend = self.request.legend
             colours = [colour.lstrip("#") for colour in legend.colours]
             facts = {"names": list(legend.names), "values": list(legend.codes.values()), "palette": colours}
-            image = ee.Image(image.set({f"map_class_{key}": value for key, value in facts.items()}))
+            image = ee.Image(published(image).set({f"map_class_{key}": value for key, value in facts.items()}))
         request = {
             "expression": image,
             "grid": literals.pixel_grid(self.grid),
             "maxPixels": {"value": str(10**13)},
         }
-        return Order(stem, destination, request, None if layer == "clear_days" else OUTSIDE, (mask_version,))
+        return Order(stem, destination, request, RASTERS[layer].nodata, (mask_version,))
 
     def _sample_table(self, path: Path) -> dict[str, Any]:
         """The features are sampled again on the server, since the table itself may not fit in a request."""
-        columns, recipe = ["sample_id", "class", "x", "y"], self.request.model.recipe
+        columns, recipe = ["sample_id", "class", "x", "y"], self.source.evaluator.recipe
         places = pd.read_csv(path, usecols=columns, dtype={"sample_id": str, "class": str}, keep_default_na=False)
         rows = places.round(literals.COORDINATE_DECIMALS)[["x", "y", *columns]].to_numpy().tolist()
-        sampled = self.images.evaluator.image(recipe.features).sampleRegions(
+        sampled = self.source.evaluator.image(recipe.features).sampleRegions(
             literals.points(rows, columns, self.grid), projection=literals.projection_of(self.grid), tileScale=4
         )
         return {"expression": sampled, "selectors": [*columns, *recipe.features]}
 
-    def _touches(self, window: GeoBox) -> bool:
-        return self.region.intersects(window.extent.geom)
-
-    def _download(self, folder: Path) -> Mapped:
-        def fetch(window: GeoBox) -> Layers:
-            if self._touches(window):
-                return read_layers(self.client, self.layers, window, self.side)
-            return {name: np.full(window.shape.yx, OUTSIDE, np.uint8) for name in self.layers}
-
-        blocks = _DownloadedBlocks(self.request.model, (), familiarity=self.request.familiarity, fetch=fetch)
-        compute = ComputeSettings(threads=self.client.settings.concurrency, block_size=self.side)
-        return map_locally(blocks, self.grid, self.request, folder, self.cache, compute)
-
     def _remote(self) -> Mapped:
         request = self.request
         zones = request.zones.in_crs(self.grid.crs) if request.zones else np.array([], object)
-        tally, zones_key = ZoneTally(self.client, self.layers, zones), key_of(list(zones))
+        tally, zones_key = ZoneTally(self.client, self.images, zones), key_of(list(zones))
         windows = [self.grid[block.slices] for block in blocks_of(self.grid, 2 * self.side)]
-        touched = [window for window in windows if self._touches(window)]
+        touched = [window for window in windows if self.source.touches(window)]
         areas, unfamiliar_m2 = tally.total(self._stored("Adding up areas", touched, tally, zones_key))
-        return Mapped(
-            areas,
-            self._parcel_tally(),
-            self._previews(),
-            self._codes_at,
-            unfamiliar_m2=unfamiliar_m2 if request.familiarity else None,
-        )
+        return Mapped(areas, self._parcel_tally(), self._previews(), self._codes_at, unfamiliar_m2, DOWNLOADED)
 
-    def _stored(self, what: str, parts: Sequence[Part], work: Callable[[Part], Layers], *keys: Any) -> list[Layers]:
-        def stored(part: Part) -> Layers:
+    def _stored(self, what: str, parts: Sequence[Part], work: Callable[[Part], Rasters], *keys: Any) -> list[Rasters]:
+        def stored(part: Part) -> Rasters:
             return self.cache.arrays("map", key_of(self.request.key, what, part, *keys), lambda: work(part))
 
         results = []
@@ -154,10 +127,10 @@ class Mapper:
         if not self.request.parcels:
             return None
         shapes, batches = parcel_batches(self.request.parcels, self.grid)
-        columns = len(self.request.model.merge.legend.names) + 2
+        columns = len(self.request.legend.names) + 2
 
-        def tally(batch: np.ndarray) -> Layers:
-            return {"m2": tally_parcels(self.client, self.layers["map"], shapes[batch], self.grid, columns)}
+        def tally(batch: np.ndarray) -> Rasters:
+            return {"m2": tally_parcels(self.client, self.images[CLASS_MAP.name], shapes[batch], self.grid, columns)}
 
         areas = np.zeros((len(shapes) + 1, columns))
         found = self._stored("Classifying parcels", batches, tally, key_of(list(shapes)))
@@ -165,26 +138,27 @@ class Mapper:
             areas[batch + 1] = part["m2"]
         return areas
 
-    def _previews(self) -> Layers:
+    def _previews(self) -> Rasters:
         """Every so many pixels of the map itself. Small tiles keep each forced reprojection within the limit."""
-        preview = self.request.preview_grid
-        step = round(preview.transform.a / self.grid.transform.a)
+        preview = preview_grid(self.grid)
+        step = preview_step(self.grid)
         # With an even step, the preview's centres would lie on the corners of the map's pixels.
         nudge = (step // 2 + 0.5) / step - 0.5
         preview = GeoBox(preview.shape, preview.transform @ Affine.translation(nudge, nudge), preview.crs)
-        pinned = {name: image.reproject(literals.projection_of(self.grid)) for name, image in self.layers.items()}
+        pinned = {name: image.reproject(literals.projection_of(self.grid)) for name, image in self.images.items()}
         side = max(2 * self.side // step, 1)
-        blocks = [block for block in blocks_of(preview, side) if self._touches(preview[block.slices])]
+        blocks = [block for block in blocks_of(preview, side) if self.source.touches(preview[block.slices])]
 
-        def fetch(block: Block) -> Layers:
+        def fetch(block: Block) -> Rasters:
             try:
-                return read_layers(self.client, pinned, preview[block.slices], side)
+                return self.source.read(pinned, preview[block.slices], side)
             except TooHeavy:
+                if self.source.rough is None:
+                    raise
                 log.warning("Part of the preview is classified on coarser pixels. The map and the areas are not.")
-                rough = replace(self.images, evaluator=replace(self.images.evaluator, pinned=False))
-                return read_layers(self.client, rough.layers(self.request.familiarity), preview[block.slices], side)
+                return self.source.read(self.source.rough(), preview[block.slices], side)
 
-        previews = {name: np.zeros(preview.shape.yx, np.uint8) for name in self.layers}
+        previews = {name: np.zeros(preview.shape.yx, np.uint8) for name in self.images}
         for block, layers in zip(blocks, self._stored("Fetching a preview", blocks, fetch, step), strict=True):
             for name, image in layers.items():
                 previews[name][block.slices] = image
@@ -196,11 +170,10 @@ class Mapper:
             columns, rows = np.floor(~self.grid.transform @ (x, y))
         on_grid = (rows >= 0) & (rows < self.grid.height) & (columns >= 0) & (columns < self.grid.width)
 
-        def read(pixels: tuple[np.ndarray, np.ndarray]) -> Layers:
-            return {"codes": read_pixels(self.client, self.layers["map"], 1, self.grid, *pixels)[:, 0]}
+        def read(pixels: tuple[np.ndarray, np.ndarray]) -> Rasters:
+            return {"codes": read_pixels(self.client, self.images[CLASS_MAP.name], 1, self.grid, *pixels)[:, 0]}
 
         codes = np.full(len(rows), OUTSIDE, np.uint8)
-        codes[on_grid] = self._stored("Reading the map at points", [(rows[on_grid], columns[on_grid])], read)[0][
-            "codes"
-        ]
+        [found] = self._stored("Reading the map at points", [(rows[on_grid], columns[on_grid])], read)
+        codes[on_grid] = found["codes"]
         return codes

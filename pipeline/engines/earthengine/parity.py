@@ -14,7 +14,9 @@ from features.earthengine.reading import read_window
 from features.local.evaluator import Evaluator
 from features.local.timeseries import median_of_clear, overlay_clear
 from features.recipe import Period, Recipe, Series
-from pipeline.engines.earthengine.engine import EarthEngine
+from pipeline.engines.base import Imagery
+from pipeline.engines.constants import fit_constants, lattice
+from pipeline.engines.earthengine.engine import EarthEngineImagery
 
 PATCH_SIDE = 32
 # A few units in the last place of a float32, relative to the value or to 1, whichever is larger.
@@ -64,14 +66,19 @@ class _Downloaded:
             self.gaps |= np.isnan(out)
 
 
-def compare_engines(engine: EarthEngine, recipe: Recipe, row: int, column: int) -> Parity:
-    """Compare the fitted recipe's features around a pixel of the engine's grid."""
-    window = engine.grid[row : row + 1, column : column + 1].pad(PATCH_SIDE // 2)
+def compare_engines(imagery: Imagery, recipe: Recipe) -> Parity:
+    """Fit the recipe, and compare its features on a patch."""
+    assert isinstance(imagery, EarthEngineImagery)
+    recipe, pixels = fit_constants(imagery, recipe), np.array(lattice(imagery))
+    # A cloud's border is the hardest test. The cloudy side is taken, as the patch may not reach from one to the other.
+    days = imagery.sample(recipe, recipe.features[:1], *pixels).clear_days.astype(int)
+    row, column = pixels[:, np.lexsort((np.diff(days, append=days[-1]), days > 0))[-1]].tolist()
+    window = imagery.grid[row : row + 1, column : column + 1].pad(PATCH_SIDE // 2)
     evaluator = Evaluator(recipe, recipe.features)
     halo = evaluator.halo
-    observations = _Downloaded(engine.client, engine.granules, window.pad(halo))
+    observations = _Downloaded(imagery.client, imagery.granules, window.pad(halo))
     local = evaluator.evaluate(observations)[:, halo : halo + window.height, halo : halo + window.width].astype(float)
-    remote = engine.render(recipe, recipe.features, window)
+    remote = imagery.render(recipe, recipe.features, window)
     differences = (abs(remote - local) / np.maximum(abs(local), 1)).max(axis=(1, 2))
     return Parity(
         window, dict(zip(recipe.features, differences.tolist(), strict=True)), float(observations.gaps.mean())

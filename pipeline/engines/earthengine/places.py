@@ -14,6 +14,7 @@ from features.earthengine.client import Client
 from features.earthengine.failures import NotFound
 from features.errors import InputError
 from features.limits import MAX_SAMPLES
+from features.notes import Note
 from pipeline.config.schema import PlaceSettings
 from pipeline.inputs.layers import prepare_layer
 from pipeline.maps.ground import LONLAT, polygon_areas
@@ -56,7 +57,7 @@ def outline_of(table: gpd.GeoDataFrame, crs: str | None, name: str) -> shapely.G
     return outline
 
 
-def find_county(client: Client, place: PlaceSettings) -> tuple[shapely.Geometry, str]:
+def find_county(client: Client, place: PlaceSettings) -> tuple[shapely.Geometry, Note]:
     """The geoBoundaries outline around the place's point, and a note that credits it."""
     remedy = "Give --boundary with the county's outline."
     try:
@@ -72,21 +73,21 @@ def find_county(client: Client, place: PlaceSettings) -> tuple[shapely.Geometry,
             f"boundary: the geoBoundaries outline of {name} covers {km2:,.0f} km², not about {place.area_km2:,.0f}. "
             f"{remedy}"
         )
-    return outline, f"The boundary is that of {name} ({km2:,.0f} km²) in geoBoundaries 6.0, and is not an official one."
+    return outline, Note(f"The boundary is that of {name} ({km2:,.0f} km²) in geoBoundaries 6.0, and is not an official one.", f"边界取自 geoBoundaries 6.0 中的 {name}（{km2:,.0f} 平方千米），并非官方边界。")
 
 
 def vertex_count(shapes: np.ndarray) -> int:
     return int(shapely.get_num_coordinates(shapes).sum())
 
 
-def simplified(shapes: np.ndarray, most: int, grid: GeoBox, what: str, remedy: str) -> tuple[np.ndarray, list[str]]:
+def simplified(shapes: np.ndarray, most: int, grid: GeoBox, what: Note, remedy: str) -> tuple[np.ndarray, list[Note]]:
     """Shapes in the grid's CRS with at most `most` vertices in all, and a note if they had to be changed."""
     if vertex_count(shapes) <= most:
         return shapes, []
     for share in SIMPLIFICATIONS:
         metres = share * grid.transform.a
         if vertex_count(fewer := shapely.simplify(shapes, metres)) <= most:
-            return fewer, [f"To fit a request to Earth Engine, the outline of {what} was moved by up to {metres:g} m."]
+            return fewer, [Note(f"To fit a request to Earth Engine, the outline of {what} was moved by up to {metres:g} m.", f"受 Earth Engine 请求大小的限制，{what.zh}已简化，最大偏移 {metres:g} 米。")]
     raise InputError(
         f"The outline of {what} has {vertex_count(fewer):,} vertices even when simplified by half a pixel, and a "
         f"request to Earth Engine has room for {most:,}. {remedy}"

@@ -11,7 +11,8 @@ from features.earthengine import literals
 from features.earthengine.client import Client, quarters
 from features.earthengine.reading import by_server_tile, quadrants
 from features.errors import ServiceError
-from pipeline.engines.blocks import UNFAMILIAR
+from features.notes import Note
+from pipeline.maps.rasters import CLASS_MAP, UNFAMILIAR, UNFAMILIARITY
 from pipeline.engines.earthengine.places import simplified, vertex_count
 from pipeline.maps.tally import CODES, Zones
 
@@ -32,7 +33,7 @@ class ZoneTally:
     """Tallies one window at a time. `zones` are polygons in the grid's CRS."""
 
     client: Client
-    layers: dict[str, ee.Image]
+    images: dict[str, ee.Image]
     zones: np.ndarray
 
     def __call__(self, window: GeoBox) -> dict[str, np.ndarray]:
@@ -54,14 +55,14 @@ class ZoneTally:
         return [piece for quadrant in quadrants(window) for piece in self._light(quadrant)]
 
     def _sum(self, window: GeoBox, tile_scale: int) -> list[dict]:
-        group = self.layers["map"].toInt()
-        if "unfamiliar" in self.layers:
-            group = group.add(self.layers["unfamiliar"].eq(UNFAMILIAR).multiply(CODES))
+        group = self.images[CLASS_MAP.name].toInt()
+        if UNFAMILIARITY.name in self.images:
+            group = group.add(self.images[UNFAMILIARITY.name].eq(UNFAMILIAR).multiply(CODES))
         near = self._zones_in(window)
         if len(present := np.flatnonzero(shapely.area(near) > 0)):
             zones = ee.Image.constant(0).toInt().paint(literals.polygons(near[present], present + 1, window), "number")
             group = group.add(zones.multiply(_ZONE_STEP))
-        image = ee.Image.pixelArea().addBands(group.toInt()).updateMask(self.layers["map"].gt(0))
+        image = ee.Image.pixelArea().addBands(group.toInt()).updateMask(self.images[CLASS_MAP.name].gt(0))
         sums = image.reduceRegion(
             _area_by_group(),
             literals.rectangle(window),
@@ -84,10 +85,8 @@ def parcel_batches(parcels: Zones, grid: GeoBox) -> tuple[np.ndarray, list[np.nd
     """The parcels' shapes within the grid, and their positions in batches of neighbours that each fit a request."""
     shapes = shapely.clip_by_rect(parcels.in_crs(grid.crs), *grid.boundingbox)
     for large in np.flatnonzero(shapely.get_num_coordinates(shapes) > MOST_VERTICES):
-        what = f"the parcel in row {parcels.names[large]}"
-        shapes[large] = simplified(shapes[[large]], MOST_VERTICES, grid, what, "Simplify it, or give it as a zone.")[0][
-            0
-        ]
+        what = Note(f"the parcel in row {parcels.names[large]}", f"第 {parcels.names[large]} 行的地块")
+        shapes[[large]], _ = simplified(shapes[[large]], MOST_VERTICES, grid, what, "Simplify it, or give it as a zone.")
     present = np.flatnonzero(shapely.area(shapes) > 0)
     columns, rows = ~grid.transform @ tuple(shapely.bounds(shapes[present])[:, :2].T)
     batches: list[list[int]] = []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import rasterio
@@ -16,9 +17,25 @@ from features.local.windows import LARGEST_BLOCK, blocks_of
 from features.scenes.pixels import FileBand
 from features.scenes.placement import place
 from features.scenes.scene import Source
+from pipeline.cache import key_of
+from pipeline.inputs.files import files_read_for
 from pipeline.inputs.layers import read_layer
+from pipeline.maps.ground import LONLAT, reproject
+from pipeline.runfolder import file_hash
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".jp2")
+
+
+class Mask(Protocol):
+    """Some part of the land."""
+
+    def covers(self, window: GeoBox) -> np.ndarray:
+        """Which pixels of the window lie in it."""
+
+
+def covered(mask: Mask | None, window: GeoBox) -> np.ndarray:
+    """Which pixels of the window lie in a mask, where None is all land."""
+    return mask.covers(window) if mask else np.ones(window.shape.yx, bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +43,16 @@ class Polygons:
     """Polygons in the grid's CRS. A pixel is inside if its centre is."""
 
     shapes: np.ndarray
+
+    @classmethod
+    def of(cls, region: shapely.Geometry | None) -> "Polygons | None":
+        """One outline, where there is one."""
+        return None if region is None else cls(np.array([region]))
+
+    @property
+    def key(self) -> str:
+        """A hash of the shapes themselves, whatever files they were read from."""
+        return key_of(np.frombuffer(b"".join(shapely.to_wkb(self.shapes)), np.uint8))
 
     @cached_property
     def _index(self) -> shapely.STRtree:
@@ -47,20 +74,26 @@ class RasterMask:
 
     source: Source
     values: tuple[float, ...]
+    key: str = ""
+    """A hash of the values and of every file that it is read from."""
 
     def covers(self, window: GeoBox) -> np.ndarray:
         band = FileBand(self.source, None, 1, (1,))
         return band.read(place(window, band.header.grid), window.shape.yx, lambda v: np.isin(v, self.values), False)
 
 
-Mask = Polygons | RasterMask
+def outline_on(grid: GeoBox, boundary: shapely.Geometry) -> shapely.Geometry:
+    """A boundary in longitude and latitude, in the grid's CRS."""
+    return shapely.make_valid(reproject(np.array([boundary]), LONLAT, grid.crs))[0]
 
 
-def read_mask(path: Path, values: tuple[int, ...], grid: GeoBox) -> Mask:
+def read_mask(path: Path, values: tuple[int, ...], grid: GeoBox) -> Polygons | RasterMask:
+    """The cropland in a file of polygons or a raster. One that leaves none of the grid is refused."""
     if not path.exists():
         raise InputError(f"mask: {path} does not exist. Name a file of polygons or a raster.")
     if path.suffix.lower() in RASTER_SUFFIXES:
-        mask = RasterMask(Source.local(path), _cropland_values(path, values))
+        cropland = _cropland_values(path, values)
+        mask = RasterMask(Source.local(path), cropland, key_of(cropland, list(map(file_hash, files_read_for(path)))))
         if not any(mask.covers(grid[block.slices]).any() for block in blocks_of(grid, LARGEST_BLOCK)):
             raise InputError(
                 f"mask: no pixel of {path} in the region is {' or '.join(f'{value:g}' for value in mask.values)}, so "

@@ -1,0 +1,71 @@
+"""The images that the report shows, fetched from either engine."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from odc.geo.geobox import GeoBox
+
+from features.acquisitions import Schedule
+from features.recipe import Period, Recipe, dated
+from pipeline.engines.base import Imagery
+from features.local.windows import Block
+from pipeline.maps.previews import CloseUps
+from pipeline.maps.rasters import CLASS_MAP
+from pipeline.model import Model
+from pipeline.training import Candidate
+
+CLOSE_UP_SIDE = 140
+
+
+def clearest_period(schedule: Schedule) -> Period:
+    """The clearest period. Of those that are about equally clear, the one nearest the middle of the season."""
+    periods = schedule.series[0].periods
+    middle = (periods[0].middle + periods[-1].middle) / 2
+
+    def merit(period: Period) -> tuple[float, float]:
+        scenes = [s for s in schedule.used if s.sensor.name == schedule.series[0].sensor.name and period.holds(s.day)]
+        return round(min(sum(scene.clear for scene in scenes), 1.0), 1), -abs(period.middle - middle)
+
+    return max(periods, key=merit)
+
+
+def colour_bands(imagery: Imagery) -> list[str]:
+    """The clearest period's red, green and blue, or its key band for any that the sensor lacks."""
+    sensor, period = imagery.schedule.series[0].sensor, clearest_period(imagery.schedule)
+    return [dated(sensor.band_for(role) or sensor.key_band, period) for role in ("red", "green", "blue")]
+
+
+def true_colour(imagery: Imagery, recipe: Recipe, window: GeoBox) -> np.ndarray:
+    """The clearest period as stretched uint8 RGB, grey where the sensor has no colour bands, and white where nothing was seen."""
+    names = colour_bands(imagery)
+    distinct = list(dict.fromkeys(names))
+    bands = imagery.render(replace(recipe, medians={}), distinct, window)
+    rgb = np.empty((*window.shape.yx, 3), np.uint8)
+    for channel, name in enumerate(names):
+        band = bands[distinct.index(name)]
+        seen = band[:: len(band) // 200 + 1].ravel()
+        low, high = np.percentile(seen[seen == seen], (0.5, 99)) if (seen == seen).any() else (0, 1)
+        stretched = np.clip((band - np.float32(low)) / np.float32(high - low or 1), 0, 1)
+        rgb[..., channel] = np.nan_to_num(np.sqrt(stretched) * 0.5 + stretched * 0.5, nan=1) * 255
+    return rgb
+
+
+def close_up_block(grid: GeoBox, pixels: pd.DataFrame) -> Block:
+    """A small block where the samples are most varied."""
+    cells = pixels.groupby([pixels["pixel_row"] // CLOSE_UP_SIDE, pixels["pixel_col"] // CLOSE_UP_SIDE])
+    row, column = max(cells[["label", "group"]].nunique().itertuples(), key=lambda cell: cell[1:])[0]
+    top = max(min(row * CLOSE_UP_SIDE, grid.height - CLOSE_UP_SIDE), 0)
+    left = max(min(column * CLOSE_UP_SIDE, grid.width - CLOSE_UP_SIDE), 0)
+    return Block(top, left, min(CLOSE_UP_SIDE, grid.height), min(CLOSE_UP_SIDE, grid.width))
+
+
+def close_ups(imagery: Imagery, recipe: Recipe, models: Mapping[str, Model], pixels: pd.DataFrame) -> CloseUps:
+    """Each model's map of one small window among the samples' `pixels`."""
+    block = close_up_block(imagery.grid, pixels)
+    maps = {name: imagery.classifier(model)(block)[CLASS_MAP.name] for name, model in models.items()}
+    return CloseUps(imagery.grid[block.slices], true_colour(imagery, recipe, imagery.grid[block.slices]), maps)
