@@ -1,6 +1,5 @@
 """Products delivered as zip or tar files, which are read in place."""
 
-import re
 import tarfile
 import zipfile
 import zlib
@@ -12,7 +11,7 @@ from rasterio.env import set_gdal_config
 
 from features.errors import InputError
 from features.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_MEMBERS, refuse_past
-from features.scenes.scene import Source
+from features.scenes.scene import IN_ARCHIVE, Source
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 MAX_METADATA_BYTES = 64 * 2**20
@@ -57,17 +56,17 @@ def members(path: Path) -> list[str]:
 
 def read_bytes(source: Source) -> bytes:
     """A metadata file, in an archive or not."""
-    inside = re.fullmatch(r"/vsi(?:zip/(.+?\.zip)|tar/(.+?\.(?:tar|tar\.gz|tgz)))/(.+)", source.path, re.IGNORECASE)
+    inside = IN_ARCHIVE.fullmatch(source.path)
     with _named_errors(source.name):
         if not inside:
             with Path(source.path).open("rb") as file:
                 content = file.read(MAX_METADATA_BYTES + 1)
         elif inside[1]:
-            with zipfile.ZipFile(inside[1]) as archive, archive.open(inside[3]) as member:
+            with zipfile.ZipFile(inside["archive"]) as archive, archive.open(inside["member"]) as member:
                 content = member.read(MAX_METADATA_BYTES + 1)
         else:
-            with tarfile.open(inside[2]) as tar:
-                stream = tar.extractfile(next(info for info in tar if info.name.removeprefix("./") == inside[3]))
+            with tarfile.open(inside["archive"]) as tar:
+                stream = tar.extractfile(next(i for i in tar if i.name.removeprefix("./") == inside["member"]))
                 content = stream.read(MAX_METADATA_BYTES + 1) if stream else b""
     refuse_past(MAX_METADATA_BYTES, len(content), f"or more bytes in {source.name}", "Download the product again.")
     return content

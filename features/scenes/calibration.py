@@ -163,7 +163,7 @@ def scene_of(stack: Stack, time: datetime, settings: SceneSettings) -> Scene:
     """The scene that a stack holds, in reflectance or dB."""
     bands = [band for band in stack.layers if band != "alpha" and band not in names.MASK_BANDS]
     if not bands:
-        raise NotAScene("it is a mask")
+        raise NotAScene("it is a mask", "是掩膜文件")
     hints = [*stack.hints, "sentinel-2"] if stack.layers.keys() & {"SCL", "QA60"} else stack.hints
     if {"QA_PIXEL", "B10"} <= stack.layers.keys():
         hints = ["landsat 8"]
@@ -173,10 +173,14 @@ def scene_of(stack: Stack, time: datetime, settings: SceneSettings) -> Scene:
         known = [(SENTINEL_2.name, {band: band for band in bands if band in SENTINEL_2.bands})]
     if not known:
         fault = NotAScene if len(bands) == 1 else UnnamedBands
-        raise fault(f"its bands ({', '.join(bands)}) mean different things on different satellites. {NAME_THE_BANDS}")
+        listed = ", ".join(bands)
+        raise fault(
+            f"its bands ({listed}) mean different things on different satellites. {NAME_THE_BANDS}",
+            f"其波段（{listed}）在不同卫星上含义不同。{NAME_THE_BANDS.zh}",
+        )
     sensor_name, renamed = known[0]
     if not renamed:
-        raise NotAScene("it holds none of the bands that are used")
+        raise NotAScene("it holds none of the bands that are used", "不含任何所需波段")
     sensor = names.sensor_with(sensor_name, renamed.values())
     by_name = {new: stack.layers[old] for old, new in renamed.items()}
     # Zero is fill in satellite products, and in exports from Earth Engine, which do not declare it.

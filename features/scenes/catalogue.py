@@ -11,9 +11,10 @@ from urllib.parse import urlencode, urljoin
 from features.errors import InputError
 from features.limits import refuse_past
 from features.parallel import map_threads
+from features.redaction import redact
 from features.scenes.archives import read_bytes
 from features.scenes.remote import fetch_json
-from features.scenes.scene import Access, Bounds, Source, Spans, redact
+from features.scenes.scene import Access, Bounds, Source, Spans
 
 DEFAULT_COLLECTION = "sentinel-2-l2a"
 MAX_DOCUMENTS = 50_000

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, time
 
 from features.errors import InputError
+from features.notes import Note
 from features.scenes import names
 from features.scenes.scene import UNCALIBRATED, UNKNOWN_LEVEL, Found, Scene, Spans, in_spans
 from features.scenes.settings import SceneSettings
@@ -15,8 +16,8 @@ SURFACE_LEVELS = ("L2A", "L2")
 SAME_FRAME = 0.02
 
 
-def _drop(found: Found, unwanted: Callable[[Scene], object], reason: str) -> None:
-    found.skipped += [(scene.id, reason) for scene in found.scenes if unwanted(scene)]
+def _drop(found: Found, unwanted: Callable[[Scene], object], en: str, zh: str) -> None:
+    found.skipped += [(scene.id, Note(en, zh)) for scene in found.scenes if unwanted(scene)]
     found.scenes = [scene for scene in found.scenes if not unwanted(scene)]
 
 
@@ -30,7 +31,12 @@ def _keep_only(found: Found, kind: Callable[[Scene], str], key: str, wanted: str
         return
     if wanted.lower() not in map(str.lower, present):
         raise InputError(f"scenes.{key} is {wanted!r}, but the imagery has {', '.join(present)}. Name one of those.")
-    _drop(found, lambda s: not s.sensor.radar and kind(s).lower() != wanted.lower(), f"scenes.{key} is {wanted}")
+    _drop(
+        found,
+        lambda s: not s.sensor.radar and kind(s).lower() != wanted.lower(),
+        f"scenes.{key} is {wanted}",
+        f"scenes.{key} 为 {wanted}",
+    )
 
 
 def _drop_strays(found: Found) -> None:
@@ -41,7 +47,12 @@ def _drop_strays(found: Found) -> None:
         return not scene.sensor.radar and (is_picture or (len(scene.sensor.bands) == 1 and not scene.version))
 
     if not all(map(is_stray, _optical(found))):
-        _drop(found, is_stray, "it is a colour picture or a lone band, beside scenes with more bands")
+        _drop(
+            found,
+            is_stray,
+            "it is a colour picture or a lone band, beside scenes with more bands",
+            "是彩色图片或单个波段，而其他影像的波段更多",
+        )
 
 
 def _same_frame(one: Scene, other: Scene) -> bool:
@@ -66,7 +77,9 @@ def _drop_repeats(found: Found) -> None:
                 "file name, as in scene_20220312.tif."
             )
         if twin:
-            found.skipped.append((scene.id, f"it is the same acquisition as {twin.id}"))
+            found.skipped.append(
+                (scene.id, Note(f"it is the same acquisition as {twin.id}", f"与 {twin.id} 是同一次成像"))
+            )
         else:
             peers.append(scene)
     found.scenes = [scene for peers in kept.values() for scene in peers]
@@ -90,9 +103,19 @@ def _give_dates(found: Found, settings: SceneSettings, spans: Spans | None) -> N
     if day:
         given = datetime.combine(day, time())
         found.scenes = [scene if scene.dated else replace(scene, time=given) for scene in found.scenes]
-        _drop(found, lambda scene: not in_spans(scene.time, spans), f"its date, {day}, is not among those asked for")
+        _drop(
+            found,
+            lambda scene: not in_spans(scene.time, spans),
+            f"its date, {day}, is not among those asked for",
+            f"其日期 {day} 不在所选日期之内",
+        )
     elif not all(scene.dated for scene in found.scenes):
-        found.notes.append("The imagery has no date, so 1970-01-01 stands for it. To give it one, set scenes.date.")
+        found.notes.append(
+            Note(
+                "The imagery has no date, so 1970-01-01 stands for it. To give it one, set scenes.date.",
+                "影像没有日期，暂以 1970-01-01 代替，可用 scenes.date 指定。",
+            )
+        )
 
 
 def _keep_bands(scene: Scene, wanted: tuple[str, ...]) -> Scene:
@@ -120,7 +143,12 @@ def choose_scenes(found: Found, settings: SceneSettings, spans: Spans | None) ->
     _keep_only(found, lambda scene: scene.level, "level", settings.level)
     _drop_strays(found)
     if not settings.date and any(scene.dated for scene in _optical(found)):
-        _drop(found, lambda scene: not scene.dated, "it has no date in its name or tags, and the other scenes do")
+        _drop(
+            found,
+            lambda scene: not scene.dated,
+            "it has no date in its name or tags, and the other scenes do",
+            "文件名和标签中没有日期，而其他影像有",
+        )
     _drop_repeats(found)
     _give_dates(found, settings, spans)
     found.scenes.sort(key=lambda scene: (scene.time, scene.id))
@@ -130,8 +158,13 @@ def choose_scenes(found: Found, settings: SceneSettings, spans: Spans | None) ->
     comparable = optical if any(scene.level == UNCALIBRATED for scene in optical) else stated
     _refuse_mixture(comparable, lambda scene: scene.level, "processing levels", "level")
     if 0 < len(stated) < len(optical):
-        level = stated[0].level
-        found.notes.append(f"{len(optical) - len(stated)} scenes do not state their level, and are taken as {level}.")
+        level, count = stated[0].level, len(optical) - len(stated)
+        found.notes.append(
+            Note(
+                f"{count} scenes do not state their level, and are taken as {level}.",
+                f"有 {count} 景影像未注明处理级别，按 {level} 处理。",
+            )
+        )
         found.scenes = [replace(s, level=level) if s.level == UNKNOWN_LEVEL else s for s in found.scenes]
     if settings.only_bands:
         found.scenes = [_keep_bands(scene, settings.only_bands) for scene in found.scenes]

@@ -6,10 +6,12 @@ import re
 import threading
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import rasterio
@@ -23,8 +25,9 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from features.errors import InputError, ServiceError
+from features.redaction import redact
 from features.scenes import remote
-from features.scenes.scene import OWN_MASK, Source, redact
+from features.scenes.scene import IN_ARCHIVE, OWN_MASK, Source, file_stamp
 
 Result = TypeVar("Result")
 
@@ -60,11 +63,60 @@ class _Pool:
             ):
                 self._idle.pop(0)[1].close()
 
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop()[1].close()
+
 
 _pool = _Pool()
-
-
 _locks = [threading.RLock() for _ in range(61)]
+_archive_stamps: dict[str, dict[str, int]] = defaultdict(dict)
+
+
+def close_datasets() -> None:
+    """Close the datasets that no thread is using, and forget all headers."""
+    _pool.close()
+    _header.cache_clear()
+
+
+def _local_path(source: Source) -> str:
+    """The path that GDAL opens. It keeps an archive's listing by its path for good, and notices only some changes,
+    so each version of an archive is spelled in its own way."""
+    inside = IN_ARCHIVE.fullmatch(source.path)
+    if not inside:
+        return source.path
+    stamps, name = _archive_stamps[inside["archive"]], Path(inside["archive"]).name
+    at = inside.end("archive") - len(name)
+    return source.path[:at] + f".{os.sep}" * stamps.setdefault(source.stamp, len(stamps)) + source.path[at:]
+
+
+def _disk_path(name: str) -> Path:
+    """The file on disk behind one of GDAL's names, such as /vsizip/a.zip/b.tif or NETCDF:"a.nc":red."""
+    found = IN_ARCHIVE.fullmatch(name) or re.match(r'\w\w+:"?(?P<archive>(?:\w:)?[^":]+)', name)
+    return Path(found["archive"] if found else name.removeprefix("/vsigzip/"))
+
+
+def raster_files(path: Path | str) -> list[Path]:
+    """Every file on disk that GDAL reads for a raster: itself, its sidecars, and a VRT's sources and theirs.
+
+    A file that cannot be opened stands for itself alone, and whoever reads it reports the fault.
+    """
+    names = [str(path)]
+    for name in names:
+        if _disk_path(name).exists():
+            with suppress(RasterioError, CPLE_BaseError), rasterio.open(name) as dataset:
+                listed = dict.fromkeys(other if "/vsi" in other else os.path.normpath(other) for other in dataset.files)
+                names += [other for other in listed if other not in names]
+    paths = [_disk_path(name).absolute() for name in names]
+    return sorted({file for found in paths for file in (found, *found.rglob("*")) if file.is_file()})
+
+
+def with_sidecars(source: Source) -> Source:
+    """A raster on disk, with a stamp that changes when any of its `raster_files` does."""
+    if IN_ARCHIVE.fullmatch(source.path) and not source.path.lower().endswith(".vrt"):
+        return source
+    return replace(source, stamp=" ".join(map(file_stamp, raster_files(_local_path(source)))))
 
 
 def _opening(source: Source) -> AbstractContextManager:
@@ -102,7 +154,7 @@ def with_dataset(source: Source, work: Callable[[DatasetReader], Result], overvi
     access = source.access
     if access is None:
         try:
-            return _use(source.path, source, overview, work)
+            return _use(_local_path(source), source, overview, work)
         except (RasterioError, CPLE_BaseError, OSError) as error:
             raise InputError(
                 f"{source.name} cannot be read, and may be truncated or corrupt ({_first_cause(error)}). "

@@ -3,16 +3,28 @@
 from pathlib import Path
 
 from features.errors import InputError
+from features.notes import Note, joined
 from features.parallel import map_threads
+from features.redaction import redact
 from features.scenes import landsat
 from features.scenes.choice import choose_scenes
 from features.scenes.folder import OUTSIDE, FolderSearch
 from features.scenes.masks import attach_masks, named_masks
-from features.scenes.scene import Bounds, Found, Spans, redact
+from features.scenes.scene import Bounds, Found, Spans
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import with_spectral_test
 
 SHOWN = 4
+SKIPPED_NOTED = 10
+SCREENING = {
+    "spectral test": Note(
+        "were screened by a simple spectral test, which misses shadows and some thin cloud. It needs reflectance: "
+        "for raw counts, set scenes.spectral_test = false",
+        "改用简单的光谱阈值检测，可能漏掉云影和部分薄云。"
+        "该检测需要反射率；若影像为原始 DN 值，请设置 scenes.spectral_test = false",
+    ),
+    "none": Note("were taken to be clear", "已按无云处理"),
+}
 
 
 def is_catalogue(imagery: str) -> bool:
@@ -32,16 +44,10 @@ def _refuse_nothing(imagery: str, found: Found) -> None:
 
 def _describe_screening(found: Found) -> None:
     optical = [scene for scene in found.scenes if not scene.sensor.radar]
-    for source, text in (
-        (
-            "spectral test",
-            "were screened by a simple spectral test, which misses shadows and some thin cloud. It needs reflectance: "
-            "for raw counts, set scenes.spectral_test = false",
-        ),
-        ("none", "were taken to be clear"),
-    ):
+    for source, text in SCREENING.items():
         if count := sum(scene.cloud_source == source for scene in optical):
-            found.notes.append(f"{count} of {len(optical)} scenes have no cloud information, and {text}.")
+            en = f"{count} of {len(optical)} scenes have no cloud information, and {text}."
+            found.notes.append(Note(en, f"{len(optical)} 景影像中有 {count} 景没有云信息，{text.zh}。"))
 
 
 def find_scenes(
@@ -67,12 +73,16 @@ def find_scenes(
             _refuse_nothing(imagery, found)
         if not found.scenes:
             days = sorted(search.other_days)
-            listed = ", ".join(days) if len(days) <= 12 else f"{len(days)} days from {days[0]} to {days[-1]}"
-            found.notes.append(f"No scene is of the dates asked for. The imagery has {listed}.")
+            span = Note(f"{len(days)} days from {days[0]} to {days[-1]}", f"{days[0]} 至 {days[-1]} 的 {len(days)} 天")
+            has = joined(days) if len(days) <= 12 else span
+            en = f"No scene is of the dates asked for. The imagery has {has}."
+            found.notes.append(Note(en, f"所选日期没有影像。现有影像的日期为 {has.zh}。"))
     choose_scenes(found, settings, spans)
     if masks:
         attach_masks(found, masks, settings)
     if settings.spectral_test:
         found.scenes = list(map_threads(with_spectral_test, found.scenes))
     _describe_screening(found)
+    for name, reason in found.skipped[:SKIPPED_NOTED]:
+        found.notes.append(Note(f"{name} was passed over: {reason}.", f"已跳过 {name}：{reason.zh}。"))
     return found

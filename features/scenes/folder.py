@@ -10,8 +10,10 @@ from pathlib import Path, PurePosixPath
 
 from features.errors import InputError
 from features.grid import touches
+from features.notes import Note
 from features.scenes import archives, landsat, names, rasters, safe
 from features.scenes.calibration import scene_of
+from features.scenes.files import with_sidecars
 from features.scenes.masks import is_cloud_mask
 from features.scenes.offsets import checked_product, refuse_forgotten_offset
 from features.scenes.scene import Bounds, Found, NotAScene, Scene, Source, Spans, in_spans
@@ -19,7 +21,7 @@ from features.scenes.settings import SceneSettings
 from features.sensors import SENTINEL_2
 
 Files = dict[PurePosixPath, Source]
-OUTSIDE = "it lies outside the region"
+OUTSIDE = Note("it lies outside the region", "位于制图范围之外")
 
 _RELEVANT = (*rasters.SUFFIXES, ".xml", ".gml", "_mtl.txt", "_mtl.json")
 _HEADED = (".dat", ".bsq", ".bil")
@@ -125,8 +127,8 @@ class FolderSearch:
             if path.suffix.lower() in rasters.SUFFIXES and source.path not in masks
         })  # fmt: skip
 
-    def _skip(self, path: PurePosixPath, reason: object) -> None:
-        self.found.skipped.append(("/".join(path.parts[1:]) or path.name, str(reason)))
+    def _skip(self, path: PurePosixPath, reason: Note) -> None:
+        self.found.skipped.append(("/".join(path.parts[1:]) or path.name, reason))
 
     def _is_wanted(self, time: datetime | None) -> bool:
         if time and not in_spans(time, self.spans):
@@ -148,12 +150,12 @@ class FolderSearch:
                         self._skip(path, OUTSIDE)
                     elif self._is_wanted(scene.time):
                         self.found.scenes.append(checked_product(scene, self.settings.offset))
-            except NotAScene as reason:
-                self._skip(path, reason)
+            except NotAScene as skipped:
+                self._skip(path, skipped.reason)
 
     def _rasters(self, files: Files) -> None:
         stacks = []
-        for path, source in files.items():
+        for path, source in zip(files, map(with_sidecars, files.values()), strict=True):
             try:
                 if is_cloud_mask(path, source):
                     self.cloud_masks.append(source)
@@ -168,7 +170,7 @@ class FolderSearch:
                 if not self._is_wanted(time):
                     continue
                 if not touches(stack.header.grid, self.bounds):
-                    raise NotAScene(OUTSIDE)
+                    raise NotAScene(OUTSIDE.en, OUTSIDE.zh)
                 if set(stack.layers) <= set(names.MASK_BANDS):
                     self.cloud_masks.extend(layer.source for layer in stack.layers.values())
                 else:
@@ -183,7 +185,8 @@ class FolderSearch:
             path = PurePosixPath(scene.id)
             self.found.scenes.append(replace(scene, id=path.name if uses[path.name] == 1 else "/".join(path.parts[1:])))
 
-    def _pass_over(self, path: PurePosixPath, reason: NotAScene) -> None:
+    def _pass_over(self, path: PurePosixPath, skipped: NotAScene) -> None:
+        reason = skipped.reason
         self._skip(path, reason)
-        if isinstance(reason, rasters.UnnamedBands):
-            self.found.notes.append(f"{path.name} was not used: {reason}.")
+        if isinstance(skipped, rasters.UnnamedBands):
+            self.found.notes.append(Note(f"{path.name} was not used: {reason}.", f"未使用 {path.name}：{reason.zh}。"))

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from features.errors import InputError
 from features.scenes import names
 from features.scenes.archives import read_bytes
-from features.scenes.files import header
-from features.scenes.scene import Layer, Mask, NotAScene, Scaling, Scene, Source
+from features.scenes.files import header, with_sidecars
+from features.scenes.scene import NO_IMAGES, Layer, Mask, NotAScene, Scaling, Scene, Source
 from features.sensors import LANDSAT
 
 METADATA = re.compile(r"(.+)_MTL\.(txt|json|xml)", re.IGNORECASE)
@@ -49,7 +49,7 @@ def _top_of_atmosphere(facts: dict[str, str], band: str, time: datetime) -> Scal
     number = band[1:]
     sun = math.sin(math.radians(float(facts["SUN_ELEVATION"])))
     if sun <= 0:
-        raise NotAScene("it was taken at night")
+        raise NotAScene("it was taken at night", "为夜间成像")
     if f"REFLECTANCE_MULT_BAND_{number}" in facts:
         gain, bias = (float(facts[f"REFLECTANCE_{key}_BAND_{number}"]) for key in ("MULT", "ADD"))
         return Scaling(gain=gain / sun, bias=bias / sun)
@@ -64,7 +64,7 @@ def _top_of_atmosphere(facts: dict[str, str], band: str, time: datetime) -> Scal
 def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source]) -> Scene:
     roles = names.landsat_roles(facts["SPACECRAFT_ID"])
     if not roles or facts.get("SENSOR_ID") == "MSS":
-        raise NotAScene("Landsat's MSS sensor is not supported")
+        raise NotAScene("Landsat's MSS sensor is not supported", "不支持 Landsat 的 MSS 传感器")
     day = facts.get("DATE_ACQUIRED") or facts["ACQUISITION_DATE"]
     time = datetime.fromisoformat(f"{day.strip()}T{facts.get('SCENE_CENTER_TIME', '00:00:00')[:8]}")
     level = "L2" if facts.get("PROCESSING_LEVEL", "").startswith("L2") else "L1"
@@ -73,7 +73,7 @@ def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source])
         # Before 2012, band 4 was called B40.
         ending = re.search(r"_((?:SR_)?B\d|QA_PIXEL|BQA)(0?)\.TIFF?$", path.name.upper())
         if ending and not (ending[2] and roles is names.OLI_ROLES) and "_ST_" not in path.name.upper():
-            images[ending[1]] = source
+            images[ending[1]] = with_sidecars(source)
     prefix = "SR_" if level == "L2" else ""
     layers = []
     for band, role in roles.items():
@@ -81,7 +81,7 @@ def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source])
             scaling = LEVEL_2_SCALING if level == "L2" else _top_of_atmosphere(facts, band, time)
             layers.append((role, Layer(images[prefix + band], 1, scaling, (0,))))
     if not layers:
-        raise NotAScene("the product holds no band images")
+        raise NotAScene(*NO_IMAGES)
     collection = int(facts.get("COLLECTION_NUMBER", 0))
     # The BQA of products older than Collection 1 has other bits, and is not used.
     kinds = ("QA_PIXEL", "BQA") if collection else ("QA_PIXEL",)
@@ -89,7 +89,7 @@ def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source])
     sensor = names.sensor_with(LANDSAT.name, dict(layers))
     grid = header(layers[0][1].source).grid
     if grid.crs is None:
-        raise NotAScene("it has no georeferencing")
+        raise NotAScene("it has no georeferencing", "没有地理参考")
     return Scene(name, sensor, level, time, grid, tuple(layers), masks, version=1 + collection)
 
 

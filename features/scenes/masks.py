@@ -10,8 +10,9 @@ import numpy as np
 
 from features.errors import InputError
 from features.grid import overlaps
+from features.notes import Note, joined
 from features.scenes import names, rasters
-from features.scenes.files import header
+from features.scenes.files import header, with_sidecars
 from features.scenes.scene import UNDATED, Found, Layer, Mask, Scene, Source
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import stored_sample
@@ -27,7 +28,8 @@ def named_masks(pattern: Path) -> list[Source]:
     else:
         paths = [Path(path) for path in glob.glob(str(where), recursive=True)]  # noqa: PTH207
     paths = [path for path in paths if path.suffix.lower() in rasters.SUFFIXES and not path.name.startswith(".")]
-    sources = [source for source in map(Source.local, sorted(paths)) if len(header(source).dtypes) == 1]
+    sources = [with_sidecars(Source.local(path)) for path in sorted(paths)]
+    sources = [source for source in sources if len(header(source).dtypes) == 1]
     if not sources:
         raise InputError(f"scenes.cloud_masks is {pattern}, where there is no one-band raster. Correct the path.")
     return sources
@@ -84,5 +86,6 @@ def attach_masks(found: Found, sources: list[Source], settings: SceneSettings) -
             f"mask's name, as in cloud_{optical[0].day:%Y%m%d}.tif."
         )
     if 0 < len(bare) < len(optical):
-        found.notes.append(f"There is no cloud-mask file for {', '.join(sorted({str(s.day) for s in bare}))}.")
+        listed = joined(sorted({scene.day for scene in bare}))
+        found.notes.append(Note(f"There is no cloud-mask file for {listed}.", f"以下日期没有云掩膜文件：{listed.zh}。"))
     found.scenes = [changed.get(scene.id, scene) for scene in found.scenes]

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from features.errors import InputError
+from features.notes import Note
 from features.scenes import names
 from features.scenes.files import Header, header
 from features.scenes.scene import OWN_MASK, UNDATED, Layer, NotAScene, Source
@@ -19,7 +20,8 @@ SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".vrt", ".dat", ".bsq", ".bil")
 DATE_TAGS = ("ACQUISITION_DATE", "DATE_ACQUIRED", "ACQUISITION_TIME", "SENSING_TIME", "PRODUCT_START_TIME",
              "DATATAKE_1_DATATAKE_SENSING_START", "DATETIME", "DATE")  # fmt: skip
 PREVIEW_WORDS = {"tci", "pvi", "preview", "thumb", "thumbnail", "quicklook", "browse", "visual"}
-NAME_THE_BANDS = 'Name them in the config, as in scenes.bands = ["blue", "green", "red", "nir"]'
+_EXAMPLE = 'scenes.bands = ["blue", "green", "red", "nir"]'
+NAME_THE_BANDS = Note(f"Name them in the config, as in {_EXAMPLE}", f"请在配置中指定波段名，如 {_EXAMPLE}")
 
 
 class UnnamedBands(NotAScene):
@@ -97,7 +99,9 @@ def _multi_band(path: PurePosixPath, source: Source, settings: SceneSettings) ->
     if by_user:
         indices = by_user
     elif len(indices) < len(described):
-        raise UnnamedBands("several of its bands have one name. Save one file for each date")
+        raise UnnamedBands(
+            "several of its bands have one name. Save one file for each date", "有多个波段同名。请每个日期保存一个文件"
+        )
     elif not indices:
         indices = {name: at for at, name in enumerate(head.colours, 1) if name in ("red", "green", "blue", "nir")}
         # GDAL calls the first three bands of any 8-bit file red, green and blue, and a fourth alpha.
@@ -106,11 +110,20 @@ def _multi_band(path: PurePosixPath, source: Source, settings: SceneSettings) ->
             unexplained = not _is_transparency(Layer(source, head.colours.index("alpha") + 1))
         if unexplained:
             if all(head.descriptions) and not settings.bands:
+                listed = ", ".join(map(str, head.descriptions[:4]))
                 raise NotAScene(
-                    f"its bands ({', '.join(map(str, head.descriptions[:4]))}) are not known. {NAME_THE_BANDS}"
+                    f"its bands ({listed}) are not known. {NAME_THE_BANDS}",
+                    f"无法识别其波段（{listed}）。{NAME_THE_BANDS.zh}",
                 )
-            fault = "do not match scenes.bands" if settings.bands else "have no names"
-            raise UnnamedBands(f"its {len(head.dtypes)} bands {fault}. {NAME_THE_BANDS}")
+            en, zh = (
+                ("do not match scenes.bands", "与 scenes.bands 不符")
+                if settings.bands
+                else ("have no names", "没有名称")
+            )
+            count = len(head.dtypes)
+            raise UnnamedBands(
+                f"its {count} bands {en}. {NAME_THE_BANDS}", f"其 {count} 个波段{zh}。{NAME_THE_BANDS.zh}"
+            )
     layers = {name: Layer(source, index) for name, index in indices.items()}
     if "alpha" in head.colours and head.colours.index("alpha") + 1 not in indices.values():
         layers["alpha"] = Layer(source, head.colours.index("alpha") + 1)
@@ -129,7 +142,10 @@ def _single_band(path: PurePosixPath, source: Source, settings: SceneSettings) -
     shared, band = names.split_band(path.stem)
     band = band or names.band_name(header(source).descriptions[0])
     if not band:
-        raise NotAScene("it has one band, with no band name: labels, a mask or an index")
+        raise NotAScene(
+            "it has one band, with no band name: labels, a mask or an index",
+            "只有一个波段且没有波段名，应为标签、掩膜或指数",
+        )
     folder = path.parent.parent if re.fullmatch(r"R[126]0m", path.parent.name) else path.parent
     return Stack(folder / shared, {band: Layer(source)})
 
@@ -137,10 +153,13 @@ def _single_band(path: PurePosixPath, source: Source, settings: SceneSettings) -
 def read_stack(path: PurePosixPath, source: Source, settings: SceneSettings) -> Stack:
     """The named layers of one file."""
     if names.words_in(path.stem) & PREVIEW_WORDS:
-        raise NotAScene("it is a preview")
+        raise NotAScene("it is a preview", "是预览图")
     head = header(source)
     if head.crs is None:
-        raise NotAScene("it has no CRS. Georeference it, or terrain-correct it if it is radar")
+        raise NotAScene(
+            "it has no CRS. Georeference it, or terrain-correct it if it is radar",
+            "没有坐标系。请先配准；雷达影像请先做地形校正",
+        )
     return (_multi_band if len(head.dtypes) > 1 else _single_band)(path, source, settings)
 
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from features.errors import InputError, ServiceError
-from features.scenes.scene import Access, Source, redact
+from features.redaction import redact
+from features.scenes.scene import Access, Source
 
 if TYPE_CHECKING:
     import requests

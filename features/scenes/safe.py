@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 from features.errors import InputError
 from features.scenes import names
 from features.scenes.archives import read_bytes
-from features.scenes.files import header
-from features.scenes.scene import Layer, Mask, NotAScene, Scaling, Scene, Source
+from features.scenes.files import header, with_sidecars
+from features.scenes.scene import NO_IMAGES, Layer, Mask, NotAScene, Scaling, Scene, Source
 from features.sensors import SENTINEL_2
 
 METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml|S2._\w{4}_MTD_SAFL(1C|2A)_.*\.xml")
@@ -42,6 +42,7 @@ def _masks(files: dict[PurePosixPath, Source], images: dict[str, Source]) -> tup
         return (Mask("SCL", Layer(images["SCL"])),)
     for path, source in files.items():
         if "MSK_CLASSI" in path.name and path.suffix == ".jp2":
+            source = with_sidecars(source)
             # Opaque cloud and cirrus. The third band is snow.
             return Mask("MSK_CLASSI", Layer(source, 1)), Mask("MSK_CLASSI", Layer(source, 2))
         if "MSK_CLOUDS" in path.name and path.suffix == ".gml":
@@ -54,7 +55,7 @@ def _finest_images(files: dict[PurePosixPath, Source]) -> dict[str, Source]:
     for path, source in files.items():
         if "IMG_DATA" in path.parts and (match := _IMAGE.search(path.name)):
             ranked.append((int(match[2] or 0), str(names.band_name(match[1])), source))
-    return {band: source for _, band, source in sorted(ranked, key=lambda entry: -entry[0])}
+    return {band: with_sidecars(source) for _, band, source in sorted(ranked, key=lambda entry: -entry[0])}
 
 
 def read_product(name: str, files: dict[PurePosixPath, Source]) -> list[Scene]:
@@ -98,5 +99,5 @@ def read_product(name: str, files: dict[PurePosixPath, Source]) -> list[Scene]:
             Scene(scene_id, sensor, level, time, grid, layers, _masks(own, images), None, None, baseline, part)
         )
     if not scenes:
-        raise NotAScene("the product holds no band images")
+        raise NotAScene(*NO_IMAGES)
     return scenes

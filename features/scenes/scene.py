@@ -1,7 +1,6 @@
 """What is known about a scene once it has been found. Frozen and picklable, for threads and workers."""
 
 import hashlib
-import os
 import re
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -10,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from odc.geo.geobox import GeoBox
 
+from features.notes import Note
+from features.redaction import redact
 from features.sensors import Sensor
 
 UNDATED = datetime(1970, 1, 1)
@@ -18,17 +19,17 @@ UNKNOWN_LEVEL = "unknown"
 UNCALIBRATED = "DN"
 # The band index of the mask of valid pixels that some files carry beside their bands.
 OWN_MASK = 0
+IN_ARCHIVE = re.compile(r"(?i)/vsi(?:(zip)|tar)/(?P<archive>.+?\.(?(1)zip|(?:tar|tar\.gz|tgz)))/(?P<member>.+)")
+NO_IMAGES = "the product holds no band images", "产品中没有波段影像"
 
 Bounds = tuple[float, float, float, float]
 Spans = list[tuple[date, date]]
 
 
-def redact(text: str) -> str:
-    """`text` without S3 keys, and without the queries and passwords of the addresses in it."""
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
-        if secret := os.environ.get(name):
-            text = text.replace(secret, "…")
-    return re.sub(r"(?<=://)[^/\s@]+@|\?[^\s'\"]+", "", text)
+def file_stamp(path: Path) -> str:
+    """A short text that changes when the file does."""
+    status = path.stat()
+    return f"{status.st_size}-{status.st_mtime_ns}"
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,10 @@ class Source:
     @classmethod
     def local(cls, path: Path, member: str | None = None) -> "Source":
         """A file on disk, or a `member` of a zip or tar archive."""
-        status = path.stat()
         where = str(path.absolute())
         if member:
             where = f"/vsi{'zip' if path.suffix.lower() == '.zip' else 'tar'}/{where}/{member}"
-        return cls(where, f"{status.st_size}-{status.st_mtime_ns}")
+        return cls(where, file_stamp(path))
 
     @property
     def name(self) -> str:
@@ -170,15 +170,19 @@ class Scene:
 
 @dataclass
 class Found:
-    """The scenes by time then id, what was passed over as (name, reason), and remarks for the report."""
+    """The scenes by time then id, what was passed over as (name, reason), and notes for the report."""
 
     scenes: list[Scene] = field(default_factory=list)
-    skipped: list[tuple[str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    skipped: list[tuple[str, Note]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 class NotAScene(Exception):
-    """A file or item is passed over, for the reason given."""
+    """A file or item is passed over, for the `reason` given."""
+
+    def __init__(self, en: str, zh: str) -> None:
+        super().__init__(en)
+        self.reason = Note(en, zh)
 
 
 def in_spans(time: datetime, spans: Spans | None) -> bool:

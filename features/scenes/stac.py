@@ -12,10 +12,12 @@ import shapely
 
 from features.errors import InputError
 from features.grid import box_meets
+from features.notes import Note
 from features.parallel import map_threads
+from features.redaction import redact
 from features.scenes import names, offsets, safe
 from features.scenes.catalogue import REQUESTS_AT_ONCE, Document, is_remote, list_items
-from features.scenes.files import header
+from features.scenes.files import header, with_sidecars
 from features.scenes.landsat import LEVEL_2_SCALING
 from features.scenes.remote import served_stamp, trim_cache
 from features.scenes.scene import (
@@ -30,7 +32,6 @@ from features.scenes.scene import (
     Source,
     Spans,
     in_spans,
-    redact,
 )
 from features.scenes.settings import SceneSettings
 from features.sensors import LANDSAT, SENTINEL_2, SENTINEL_2_ROLES
@@ -62,7 +63,7 @@ def _source(item: Document, asset: dict[str, Any], access: Access) -> Source:
     if not is_remote(href):
         if not Path(href).is_file():
             raise InputError(f"The item {item.content['id']} names {href}, which does not exist. Restore the file.")
-        return Source.local(Path(href))
+        return with_sidecars(Source.local(Path(href)))
     properties = item.content["properties"]
     access = replace(access, token_url=access.token_url or token_address(item, href))
     stamp = asset.get("file:checksum") or properties.get("updated") or properties.get("s2:generation_time")
@@ -142,11 +143,14 @@ def _scene(item: Document, access: Access, settings: SceneSettings) -> Scene:
     family = LANDSAT if is_landsat else SENTINEL_2
     sensor = names.sensor_with(family.name, (band for band in assets if band in family.bands))
     if not sensor.bands or not (is_landsat or re.search(r"sentinel.?2|\bs2", about, re.IGNORECASE)):
-        raise NotAScene("it is not a Sentinel-2 or Landsat item with a file for each band")
+        raise NotAScene(
+            "it is not a Sentinel-2 or Landsat item with a file for each band",
+            "不是每个波段各有一个文件的 Sentinel-2 或 Landsat 条目",
+        )
     time = _time(item)
     if is_landsat:
         if re.search(r"_L1[TG]|-l1\b", about):
-            raise NotAScene("Landsat Level 1 is read from downloaded products only")
+            raise NotAScene("Landsat Level 1 is read from downloaded products only", "Landsat 一级产品须下载后才能读取")
         level, scaling, version = "L2", LEVEL_2_SCALING, 1.0
     else:
         level, version = "L1C" if "L1C" in about.upper() else "L2A", _baseline(item) or 1
@@ -160,7 +164,7 @@ def _scene(item: Document, access: Access, settings: SceneSettings) -> Scene:
     masks = tuple(Mask(kind, Layer(_source(item, assets[kind], access))) for kind in names.MASK_BANDS if kind in assets)
     grid = header(layers[sensor.key_band].source).grid
     if grid.crs is None:
-        raise NotAScene("its files have no CRS")
+        raise NotAScene("its files have no CRS", "文件没有坐标系")
     # The two halves of a tile on the seam of two datastrips differ in their footprints.
     part = str([round(value, 2) for value in content.get("bbox", [])])
     scene = Scene(content["id"], sensor, level, time, grid, tuple(layers.items()), masks, version=version, part=part)
@@ -184,11 +188,11 @@ def search_catalogue(address: str, settings: SceneSettings, bounds: Bounds | Non
     """The scenes of a catalogue. Only headers and coarse overviews are fetched."""
     access = _access(settings)
 
-    def attempt(item: Document) -> Scene | tuple[str, str]:
+    def attempt(item: Document) -> Scene | tuple[str, Note]:
         try:
             return _scene(item, access, settings)
-        except NotAScene as reason:
-            return item.content["id"], str(reason)
+        except NotAScene as skipped:
+            return item.content["id"], skipped.reason
 
     try:
         items = list_items(address, settings.collection, access, bounds, spans)
@@ -203,6 +207,9 @@ def search_catalogue(address: str, settings: SceneSettings, bounds: Bounds | Non
     found = Found([r for r in results if isinstance(r, Scene)], [r for r in results if isinstance(r, tuple)])
     if not wanted:
         found.notes.append(
-            f"{redact(address)} has no scene of this place and these dates. Check scenes.collection too."
+            Note(
+                f"{redact(address)} has no scene of this place and these dates. Check scenes.collection too.",
+                f"{redact(address)} 中没有该地区、该时段的影像。也请检查 scenes.collection。",
+            )
         )
     return found

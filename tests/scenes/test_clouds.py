@@ -39,7 +39,7 @@ def test_slovenia_s_overcast_scenes(data, folder, masks, source):
     assert {(scene.level, scene.cloud_source) for scene in found.scenes} == {("L1C", source)}
     shares = [whole(scene).cloudy().mean() for scene in found.scenes]
     np.testing.assert_allclose(shares, [0, 1, 1, 0, 0], atol=0.01)
-    assert any("spectral test" in note for note in found.notes) == (source == "spectral test")
+    assert any("spectral test" in note.en for note in found.notes) == (source == "spectral test")
 
 
 def test_the_spectral_test_against_scl(level_2a):
@@ -87,7 +87,7 @@ def test_qa60(tmp_path, bit):
 def test_the_spectral_test_can_be_turned_off(tmp_path):
     found = find(write(tmp_path / "S2_20220312.tif", fields() * 0 + 5000, BANDS), spectral_test=False)
     assert not whole(found.scenes[0]).cloudy().any()
-    assert "taken to be clear" in found.notes[0]
+    assert "taken to be clear" in found.notes[0].en
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_mask_files_are_matched_by_date_on_any_grid(tmp_path, name, clear, cloud
     found = find(tmp_path, cloud_masks=str(tmp_path / "m"), **settings)
     assert found.scenes[0].cloud_source == "spectral test"
     np.testing.assert_array_equal(whole(found.scenes[1]).cloudy(), PATCH)
-    assert "no cloud-mask file for 2022-02-25" in found.notes[0]
+    assert "no cloud-mask file for 2022-02-25" in found.notes[0].en
 
 
 def test_labels_in_a_folder_that_mentions_cloud_are_not_a_mask(tmp_path):

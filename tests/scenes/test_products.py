@@ -134,7 +134,7 @@ def test_one_acquisition_delivered_several_times_counts_once(tmp_path):
     write_safe(tmp_path, fields(), baseline="0500")
     found = find(tmp_path)
     assert ["MSIL2A" in scene.id and "N0500" in scene.id for scene in found.scenes] == [True]
-    assert ["same acquisition" in reason for _, reason in found.skipped] == [True] * 3
+    assert ["same acquisition" in reason.en for _, reason in found.skipped] == [True] * 3
 
 
 def test_both_halves_of_a_tile_on_a_datastrip_seam_are_kept(tmp_path):

@@ -76,7 +76,7 @@ def test_undated_imagery(tmp_path):
     write(tmp_path / "summer.tif", STORED, BANDS, tags={"ACQUISITION_DATE": "2022-03-12"})
     found = find(tmp_path)
     assert [scene.id for scene in found.scenes] == ["summer"]
-    assert "no date" in dict(found.skipped)["spring"]
+    assert "no date" in dict(found.skipped)["spring"].en
 
 
 def test_different_images_of_one_day_and_place_are_not_taken_for_one(tmp_path):
@@ -139,7 +139,7 @@ def test_band_names_that_do_not_fit(tmp_path):
 def test_an_unnamed_scene_beside_named_ones_is_pointed_out(tmp_path):
     write(tmp_path / "S2_20220225.tif", STORED, BANDS)
     write(tmp_path / "S2_20220312.tif", STORED)
-    assert any("S2_20220312.tif was not used" in note for note in find(tmp_path).notes)
+    assert any("S2_20220312.tif was not used" in note.en for note in find(tmp_path).notes)
     assert len(find(tmp_path, bands=BANDS).scenes) == 2
 
 
@@ -213,7 +213,7 @@ def test_dates_and_bounds_select(tmp_path):
     assert only(tmp_path, spans=[(date(2022, 3, 1), DAY)], bounds=(118, 32, 118.1, 32.1)).id == "S2_20220312"
     nothing = find(tmp_path, spans=[(date(2021, 1, 1), date(2021, 2, 1))])
     assert not nothing.scenes
-    assert "2022-02-25, 2022-03-12" in nothing.notes[0]
+    assert "2022-02-25, 2022-03-12" in nothing.notes[0].en
     with pytest.raises(InputError, match="covers the region"):
         find(tmp_path, bounds=(0, 0, 1, 1))
 

@@ -13,9 +13,10 @@ import pytest
 import shapely
 
 from features.errors import InputError, ServiceError
-from features.scenes import chunks, files, remote
+from features.scenes import files, remote
 from features.scenes.catalogue import Document
 from features.scenes.reader import SceneReader
+from features.scenes.release import release_scenes
 from features.scenes.stac import token_address
 from features.sensors import LANDSAT
 from tests.scenes.making import BANDS, LOSSLESS, fields, find, only, reflectance, whole, write
@@ -43,11 +44,8 @@ def server(monkeypatch, tmp_path):
 
 def forget():
     """As in a new process."""
-    chunks.CACHE.clear()
-    files._header.cache_clear()
+    release_scenes()
     remote._tokens.clear()
-    while files._pool._idle:
-        files._pool._idle.pop()[1].close()
 
 
 def real_item(data, name, at=0):
@@ -124,7 +122,7 @@ def test_a_static_catalogue_with_relative_links(server, publish):
     assert len(search(server, "/static/catalog.json").scenes) == 1
     elsewhere = search(server, "/static/catalog.json", bounds=(0, 0, 1, 1))
     assert not elsewhere.scenes
-    assert "no scene of this place" in elsewhere.notes[0]
+    assert "no scene of this place" in elsewhere.notes[0].en
 
 
 def test_a_landsat_item_on_disk(tmp_path):
