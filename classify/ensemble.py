@@ -52,6 +52,10 @@ class AutoClassifier(PixelClassifier):
         """The members' weighted mean, (rows, classes), as float32."""
         return self._map_blocks(lambda block: self._probabilities(block).T, X)
 
+    def member_shares(self) -> dict[str, float]:
+        """The weight of each member in the ensemble. They add up to 1."""
+        return {"trees": self.tree_share_, "kernel": round(1 - self.tree_share_, 3)}
+
     def tuned_settings(self) -> dict[str, Any]:
         return {"tree_share": self.tree_share_}
 

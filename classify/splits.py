@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 SCHEMES = ("holdout", "folds", "blocks")
 BLOCKS_PER_FOLD = 5
 TUNING_FOLDS = 3
+# A thinned table keeps at least this many rows of each class, where it has them.
+FEWEST_ROWS = 10
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -96,6 +98,14 @@ def tuning_folds(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> lis
     if np.ptp(codes) == 0 or len(too_small_to_assess(codes, groups)) == len(np.unique(codes)):
         return []
     return make_splits(codes, groups, scheme="folds", folds=TUNING_FOLDS, seed=seed)
+
+
+def sample_rows(codes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """About `count` row numbers, with each class of `codes` (rows,) in proportion and none left out."""
+    if len(codes) <= count:
+        return np.arange(len(codes))
+    classes = [rng.permutation(np.flatnonzero(codes == code)) for code in range(codes.max() + 1)]
+    return np.concatenate([rows[: max(len(rows) * count // len(codes), FEWEST_ROWS)] for rows in classes])
 
 
 def _deal(

@@ -1,5 +1,6 @@
 """Models as skops archives. Loading builds only plain data and our own classes, and runs no code from the file."""
 
+import inspect
 import io
 import json
 import zipfile
@@ -12,23 +13,30 @@ from classify.registry import CLASSIFIERS
 from features.errors import InputError
 from features.limits import MAX_TABLE_BYTES
 
-# Stored files name these classes and those of the registry, so none of them may move or lose an attribute.
-# Each is a NamedTuple that its classifier's `check_state` checks.
-PARTS = ("classify.kernels.trees.Trees", "classify.machine.Machine", "classify.kernel_ridge.KernelModel")
+# NamedTuples of arrays that classifiers hold. Each is checked by its classifier's `check_state`.
+PARTS = ("classify.kernels.trees.Trees", "classify.support_vectors.SupportVectors", "classify.kernel_ridge.KernelModel")
+# Stored files name those, the registry's classes and their attributes, so one that is renamed needs an entry here.
+_RENAMED_CLASSES = {("classify.machine", "Machine"): ("classify.support_vectors", "SupportVectors")}
+_RENAMED_ATTRIBUTES = {
+    "classify.svm.SVMClassifier": {"machine_": "support_vectors_"},
+    "classify.svm_tree.SVMTreeClassifier": {"machines_": "forks_"},
+}
 
 _SCHEMA = "schema.json"
-_ESTIMATORS = {entry.address.replace(":", ".") for entry in CLASSIFIERS.values()}
 _NUMPY_SCALARS = {f"numpy.{np.dtype(code).type.__name__}" for code in "?efdU" + np.typecodes["AllInteger"]}
-# skops trusts all of scikit-learn, and more, by default. We allow each of its loaders only the types that we need.
-_ALLOWED = {
-    "JsonNode": {"builtins.str"},
-    "DictNode": {"builtins.dict"},
-    "ListNode": {"builtins.list"},
-    "TupleNode": {"builtins.tuple", *PARTS},
-    "NdArrayNode": {"numpy.ndarray", *_NUMPY_SCALARS},
-    "TypeNode": {"builtins.str", "builtins.int", "builtins.float", *_NUMPY_SCALARS},
-    "ObjectNode": _ESTIMATORS,
-}
+
+
+def _allowed_types() -> dict[str, set[str]]:
+    """The types that each of skops' loaders may build. By default it trusts all of scikit-learn, and more."""
+    return {
+        "JsonNode": {"builtins.str"},
+        "DictNode": {"builtins.dict"},
+        "ListNode": {"builtins.list"},
+        "TupleNode": {"builtins.tuple", *PARTS},
+        "NdArrayNode": {"numpy.ndarray", *_NUMPY_SCALARS},
+        "TypeNode": {"builtins.str", "builtins.int", "builtins.float", *_NUMPY_SCALARS},
+        "ObjectNode": {entry.address.replace(":", ".") for entry in CLASSIFIERS.values()},
+    }
 
 
 def dumps(obj: Any) -> bytes:
@@ -39,6 +47,11 @@ def dumps(obj: Any) -> bytes:
     schema = json.loads(source.read(_SCHEMA))
     if foreign := _foreign_type(schema):
         raise TypeError(f"A model cannot hold a {foreign}, since it could not be loaded again.")
+    return _archive(schema, source)
+
+
+def _archive(schema: Any, source: zipfile.ZipFile) -> bytes:
+    """An archive of `schema`, with the arrays that it names in `source`."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         # skops numbers objects by their address in memory and dates each member. Neither would repeat.
@@ -62,12 +75,14 @@ def loads(data: bytes, name: str = "The model file") -> Any:
         if sum(sizes.values()) > MAX_TABLE_BYTES:
             raise ValueError("it unpacks to more than any model needs")
         schema = json.loads(archive.read(_SCHEMA))
+        _update_names(schema)
         if foreign := _foreign_type(schema):
             raise InputError(
-                f"{name} holds a {foreign}, which is no part of a cropmap model, so it was not loaded. {remedy}"
+                f"{name} holds a {foreign}, which is no part of a cropmap model, so it was not loaded. {remedy} "
+                "A classifier of your own must be registered first."
             )
         _refuse_repeats(schema)
-        model = skops.io.loads(data, trusted=sorted(set().union(*_ALLOWED.values())))
+        model = skops.io.loads(_archive(schema, archive), trusted=sorted(set().union(*_allowed_types().values())))
         _check_classifiers(model)
     except InputError:
         raise
@@ -87,10 +102,21 @@ def _nodes(state: Any) -> Iterator[dict[str, Any]]:
             yield from _nodes(value)
 
 
+def _update_names(schema: Any) -> None:
+    """Give the classes and attributes that an earlier release stored the names that they have now."""
+    for node in list(_nodes(schema)):
+        stored = node["__module__"], node["__class__"]
+        node["__module__"], node["__class__"] = _RENAMED_CLASSES.get(stored, stored)
+        if renamed := _RENAMED_ATTRIBUTES.get(".".join(stored)):
+            state = node["content"]
+            state["content"] = {renamed.get(name, name): value for name, value in state["content"].items()}
+
+
 def _foreign_type(schema: Any) -> str | None:
+    allowed = _allowed_types()
     for node in _nodes(schema):
         kind = f"{node['__module__']}.{node['__class__']}"
-        if kind not in _ALLOWED.get(node["__loader__"], ()):
+        if kind not in allowed.get(node["__loader__"], ()):
             return kind
     return None
 
@@ -106,8 +132,9 @@ def _refuse_repeats(schema: Any) -> None:
 def _check_classifiers(value: Any) -> None:
     """Check each classifier's arrays, since compiled kernels index with them unchecked."""
     kind = type(value)
-    if f"{kind.__module__}.{kind.__name__}" in _ESTIMATORS:
-        if any(hasattr(kind, attribute) for attribute in vars(value)):
+    if hasattr(kind, "get_params"):
+        settings = inspect.signature(kind).parameters
+        if any(hasattr(kind, attribute) and attribute not in settings for attribute in vars(value)):
             raise ValueError("it overrides a classifier's methods")
         _check_classifiers(vars(value))
         if hasattr(value, "check_state") and any(attribute.endswith("_") for attribute in vars(value)):

@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 
 from classify.base import PixelClassifier, check_setting, check_shapes, fit_scaling
 from classify.kernels.distances import standardise
-from classify.machine import Machine
-from classify.splits import tuning_folds
+from classify.splits import sample_rows, tuning_folds
+from classify.support_vectors import SupportVectors
 from features.limits import MAX_SAMPLES
 from features.parallel import map_threads
 
@@ -20,7 +20,6 @@ COSTS = (1.0, 4.0, 16.0, 64.0)
 GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
 
 _TUNING_ROWS = 2_000
-_ROWS_KEPT_OF_EACH_CLASS = 10
 
 
 class SVMClassifier(PixelClassifier):
@@ -29,7 +28,7 @@ class SVMClassifier(PixelClassifier):
     `C` and `gamma` are tuned where they are None, by cross-validation that keeps groups whole. Training time grows
     with the square of the rows, so a table longer than `max_rows` is thinned to about that many, class by class.
 
-    Fitted: `mean_` and `scale_` (features,), `C_`, `gamma_`, and `machine_`, a `Machine` of plain arrays.
+    Fitted: `mean_` and `scale_` (features,), `C_`, `gamma_`, and `support_vectors_`, which are plain arrays.
     """
 
     def __init__(
@@ -45,7 +44,7 @@ class SVMClassifier(PixelClassifier):
         self._check_machines()
 
     def _check_machines(self) -> None:
-        self.machine_.check(self.n_features_in_, len(self.classes_))
+        self.support_vectors_.check(self.n_features_in_, len(self.classes_))
 
     def _fit(self, X: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> None:
         check_setting("C", self.C, 1e-6, 1_000_000)
@@ -53,7 +52,7 @@ class SVMClassifier(PixelClassifier):
         check_setting("max_rows", self.max_rows, 1, MAX_SAMPLES, whole=True)
         self.mean_, self.scale_ = fit_scaling(X)
         rng = np.random.default_rng(self._seed())
-        rows = _thin(codes, _TUNING_ROWS, rng)
+        rows = np.sort(sample_rows(codes, _TUNING_ROWS, rng))
         self.C_, self.gamma_ = _tune(
             (X[rows] - self.mean_) / self.scale_,
             codes[rows],
@@ -62,25 +61,14 @@ class SVMClassifier(PixelClassifier):
             tuple(gamma / X.shape[1] for gamma in GAMMAS) if self.gamma is None else (self.gamma,),
             int(rng.integers(2**31)),
         )
-        rows = _thin(codes, self.max_rows, rng)
+        rows = np.sort(sample_rows(codes, self.max_rows, rng))
         self._train((X[rows] - self.mean_) / self.scale_, codes[rows])
 
     def _train(self, scaled: np.ndarray, codes: np.ndarray) -> None:
-        self.machine_ = Machine.train(scaled, codes, self.C_, self.gamma_)
+        self.support_vectors_ = SupportVectors.train(scaled, codes, self.C_, self.gamma_)
 
     def _classify(self, block: np.ndarray) -> np.ndarray:
-        return self.machine_.classify(standardise(block, self.mean_, self.scale_))[: block.shape[1]]
-
-
-def _thin(codes: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
-    """About `limit` rows in the classes' own proportions, except that no rare class is lost."""
-    if len(codes) <= limit:
-        return np.arange(len(codes))
-    kept = [
-        rng.permutation(np.flatnonzero(codes == code))[: max(size * limit // len(codes), _ROWS_KEPT_OF_EACH_CLASS)]
-        for code, size in enumerate(np.bincount(codes))
-    ]
-    return np.sort(np.concatenate(kept))
+        return self.support_vectors_.classify(standardise(block, self.mean_, self.scale_))[: block.shape[1]]
 
 
 def _tune(

@@ -7,7 +7,7 @@ from scipy.spatial.distance import squareform
 from classify.base import check_shapes
 from classify.kernels.distances import standardise
 from classify.kernels.lanes import pad_to_words
-from classify.machine import Machine
+from classify.support_vectors import SupportVectors
 from classify.svm import SVMClassifier
 from features.parallel import map_threads
 
@@ -15,39 +15,39 @@ from features.parallel import map_threads
 class SVMTreeClassifier(SVMClassifier):
     """Divides the classes in two again and again, the most separable first, since an early mistake is never undone.
 
-    The settings and their tuning are those of `SVMClassifier`. Fitted, besides its scaling: `machines_`, a two-class
-    `Machine` for each fork, and `children_` (forks, 2), which says where each of its two answers leads. A child n ≥ 0
-    is a later fork, and n < 0 is the class `~n`. Fork 0 is the root.
+    The settings and their tuning are those of `SVMClassifier`. Fitted, besides its scaling: `forks_`, the two-class
+    `SupportVectors` of each fork, and `children_` (forks, 2), which says where each of its two answers leads. A child
+    n ≥ 0 is a later fork, and n < 0 is the class `~n`. Fork 0 is the root.
     """
 
     def _check_machines(self) -> None:
         forks = len(self.classes_) - 1
         check_shapes((self.children_, (forks, 2)))
         nodes = [node for node in range(-forks - 1, forks) if node != 0] if forks else []
-        if len(self.machines_) != forks or sorted(self.children_.ravel().tolist()) != nodes:
+        if len(self.forks_) != forks or sorted(self.children_.ravel().tolist()) != nodes:
             raise ValueError("its tree of classes is malformed")
-        for machine in self.machines_:
-            machine.check(self.n_features_in_, 2)
+        for svm in self.forks_:
+            svm.check(self.n_features_in_, 2)
 
     def _train(self, scaled: np.ndarray, codes: np.ndarray) -> None:
         self.children_ = _class_tree(scaled, codes)
 
-        def train_fork(children: np.ndarray) -> Machine:
+        def train_fork(children: np.ndarray) -> SupportVectors:
             first, second = (np.isin(codes, self._classes_under(child)) for child in children)
             rows = first | second
-            return Machine.train(scaled[rows], second[rows].astype(np.intp), self.C_, self.gamma_)
+            return SupportVectors.train(scaled[rows], second[rows].astype(np.intp), self.C_, self.gamma_)
 
-        self.machines_ = list(map_threads(train_fork, self.children_))
+        self.forks_ = list(map_threads(train_fork, self.children_))
 
     def _classes_under(self, node: int) -> list[int]:
         return [~node] if node < 0 else [code for child in self.children_[node] for code in self._classes_under(child)]
 
     def _classify(self, block: np.ndarray) -> np.ndarray:
         scaled = standardise(block, self.mean_, self.scale_)
-        nodes = np.full(block.shape[1], 0 if self.machines_ else ~0)
-        for fork, machine in enumerate(self.machines_):
+        nodes = np.full(block.shape[1], 0 if self.forks_ else ~0)
+        for fork, svm in enumerate(self.forks_):
             pixels = np.flatnonzero(nodes == fork)
-            sides = machine.classify(pad_to_words(scaled.take(pixels, axis=1)) if fork else scaled)
+            sides = svm.classify(pad_to_words(scaled.take(pixels, axis=1)) if fork else scaled)
             nodes[pixels] = self.children_[fork].take(sides[: len(pixels)])
         return ~nodes
 

@@ -5,10 +5,10 @@ from typing import Any
 import ee
 import numpy as np
 
-from classify.earthengine.base import ImageClassifier, position_of_greatest, standardised
+from classify.earthengine.base import ImageClassifier, TrainingRows, position_of_greatest, standardised
 from classify.familiarity import Familiarity
 from classify.kernel_ridge import KernelModel
-from classify.machine import Machine
+from classify.support_vectors import SupportVectors
 from features.earthengine.literals import Constant
 from features.limits import refuse_past
 
@@ -41,11 +41,11 @@ def _pieces(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + LONGEST_ARRAY] for start in range(0, len(rows), LONGEST_ARRAY)]
 
 
-class AlgebraForm(ImageClassifier):
+class ArrayClassifier(ImageClassifier):
     """The form of a fitted estimator that has `mean_`, `scale_` and whole-number `classes_`."""
 
-    def __init__(self, estimator: Any) -> None:
-        self.estimator, self.classes = estimator, estimator.classes_
+    def __init__(self, estimator: Any, rows: TrainingRows) -> None:
+        super().__init__(estimator, rows)
         remedy = "Use fewer features, or a smaller model: lower parameters.max_rows, hidden or prototypes."
         refuse_past(MOST_WEIGHTS, self._weight_count(), "weights to send to Earth Engine", remedy)
 
@@ -63,7 +63,7 @@ class AlgebraForm(ImageClassifier):
         return position_of_greatest(self._scores(self._column(features)))
 
 
-class _LogOddsForm(AlgebraForm):
+class _ArrayLogOdds(ArrayClassifier):
     """Its scores are logarithms of probabilities, apart from a term that all classes share."""
 
     def probabilities(self, features: ee.Image) -> ee.Image:
@@ -72,7 +72,7 @@ class _LogOddsForm(AlgebraForm):
         return odds.divide(odds.reduce(ee.Reducer.sum())).toFloat().rename(self.band_names)
 
 
-class GaussianForm(_LogOddsForm):
+class ArrayGaussian(_ArrayLogOdds):
     def _scores(self, column: ee.Image) -> ee.Image:
         fitted = self.estimator
         distances = [
@@ -82,7 +82,7 @@ class GaussianForm(_LogOddsForm):
         return ee.Image.cat(distances).divide(-2).add(ee.Image.constant(fitted.constants_.tolist()))
 
 
-class NetworkForm(_LogOddsForm):
+class ArrayNetwork(_ArrayLogOdds):
     def _scores(self, column: ee.Image) -> ee.Image:
         fitted = self.estimator
         scores = _matrix(fitted.output_biases_)
@@ -92,7 +92,7 @@ class NetworkForm(_LogOddsForm):
         return scores.arrayProject([0]).arrayFlatten([self.band_names])
 
 
-class PrototypeForm(AlgebraForm):
+class ArrayLVQ(ArrayClassifier):
     def _scores(self, column: ee.Image) -> ee.Image:
         fitted = self.estimator
 
@@ -104,9 +104,9 @@ class PrototypeForm(AlgebraForm):
         return ee.Image.cat([nearest(owner) for owner in range(len(self.classes))])
 
 
-class MachineTreeForm(AlgebraForm):
+class ArraySVMTree(ArrayClassifier):
     def _weight_count(self) -> int:
-        return sum(machine.vectors.size + 2 * len(machine.vectors) for machine in self.estimator.machines_)
+        return sum(svm.vectors.size + 2 * len(svm.vectors) for svm in self.estimator.forks_)
 
     def _choose(self, features: ee.Image) -> ee.Image:
         column = self._column(features)
@@ -115,17 +115,17 @@ class MachineTreeForm(AlgebraForm):
             if node < 0:
                 return ee.Image.constant(int(~node)).toInt()
             first, second = map(answer, self.estimator.children_[node])
-            return second.where(_margin(self.estimator.machines_[node], column).gt(0), first)
+            return second.where(_margin(self.estimator.forks_[node], column).gt(0), first)
 
-        return answer(0 if self.estimator.machines_ else ~0)
+        return answer(0 if self.estimator.forks_ else ~0)
 
 
-def _margin(machine: Machine, column: ee.Image) -> ee.Image:
-    """Positive where a two-class machine gives its first class."""
-    weights, gamma, length = machine.weights.sum(axis=1), machine.gamma, _squared_length(column)
-    terms = [ee.Image.constant(float(machine.biases[0, 1])).toDouble()]
+def _margin(svm: SupportVectors, column: ee.Image) -> ee.Image:
+    """Positive where a two-class SVM gives its first class."""
+    weights, gamma, length = svm.weights.sum(axis=1), svm.gamma, _squared_length(column)
+    terms = [ee.Image.constant(float(svm.biases[0, 1])).toDouble()]
     for rows in _pieces(np.flatnonzero(weights)):
-        vectors = machine.vectors[rows]
+        vectors = svm.vectors[rows]
         # |x - v|² = |x|² - 2 (v·x - |v|² / 2), which needs no array of differences.
         nearness = _affine(vectors, np.square(vectors, dtype=float).sum(axis=1) / -2, column)
         kernel = nearness.multiply(2).subtract(length).multiply(gamma).exp()

@@ -1,17 +1,41 @@
 """What a classifier is on Earth Engine: a function from the feature stack to an image of classes."""
 
+from typing import Any, NamedTuple
+
 import ee
 import numpy as np
 
 
-class ImageClassifier:
-    """A subclass writes `_choose`, and `probabilities` if it has any to give.
+class TrainingRows(NamedTuple):
+    """A training table: float32 `values` (rows, features), and each row's whole-number label and group."""
 
-    `classes` are the whole-number labels that it was trained on, in order. `features` is an image with one band for
-    each column of the training table, in that table's order.
+    values: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+
+class ImageClassifier:
+    """A classifier of Earth Engine images. A subclass writes `_choose`, and `probabilities` if it has any to give.
+
+    `estimator` is the local classifier, fitted on `rows`. Where the service does the training it is unfitted, and
+    holds only the settings. `classes` are the labels of `rows`, in order. `features` is always an image with one band
+    for each column of `rows`, in that order.
     """
 
-    classes: np.ndarray
+    sends_rows = False
+    """Whether the training table travels with each request, so that a long one is thinned."""
+
+    def __init__(self, estimator: Any, rows: TrainingRows) -> None:
+        self.estimator, self.classes = estimator, np.unique(rows.labels)
+
+    @classmethod
+    def check_settings(cls, estimator: Any) -> None:
+        """Raise InputError if the unfitted `estimator` has a setting that Earth Engine cannot follow."""
+
+    @classmethod
+    def tuned_settings(cls, estimator: Any, rows: TrainingRows) -> dict[str, Any]:
+        """Settings of the unfitted `estimator` that are chosen here before the service trains it."""
+        return {}
 
     def _choose(self, features: ee.Image) -> ee.Image:
         """Each pixel's index into `classes`."""
@@ -23,8 +47,7 @@ class ImageClassifier:
 
     def probabilities(self, features: ee.Image) -> ee.Image:
         """A band for each of `classes`, named by `band_names`, adding up to 1. By default the winner takes all."""
-        indices = ee.Image.constant(list(range(len(self.classes))))
-        return indices.eq(self._choose(features)).toFloat().rename(self.band_names)
+        return one_hot(self._choose(features), len(self.classes)).rename(self.band_names)
 
     @property
     def band_names(self) -> list[str]:
@@ -34,6 +57,11 @@ class ImageClassifier:
 def standardised(features: ee.Image, centre: np.ndarray, scale: np.ndarray) -> ee.Image:
     """(features - centre) / scale, band by band, in float64."""
     return features.toDouble().subtract(ee.Image.constant(centre.tolist())).divide(ee.Image.constant(scale.tolist()))
+
+
+def one_hot(indices: ee.Image, classes: int) -> ee.Image:
+    """A float band for each class, which is 1 where `indices` names that class and 0 elsewhere."""
+    return ee.Image.constant(list(range(classes))).eq(indices).toFloat()
 
 
 def position_of_greatest(scores: ee.Image) -> ee.Image:

@@ -2,7 +2,7 @@
 
 import ee
 
-from classify.earthengine.base import position_of_greatest
+from classify.earthengine.base import one_hot, position_of_greatest
 from classify.postprocessing import MARGIN, PostProcessing
 
 
@@ -39,10 +39,6 @@ def without_small_clumps(post: PostProcessing, labels: ee.Image, seen: ee.Image,
         reached = small.And(is_set.Not()).And(votes.reduce(ee.Reducer.max()).gt(0))
         labels, is_set = labels.where(reached, position_of_greatest(votes)), is_set.Or(reached)
     return labels
-
-
-def one_hot(labels: ee.Image, classes: int) -> ee.Image:
-    return ee.Image.constant(list(range(classes))).eq(labels).toFloat()
 
 
 def confidence(post: PostProcessing, labels: ee.Image, probabilities: ee.Image, classes: int) -> ee.Image:

@@ -7,10 +7,8 @@ import ee
 import numpy as np
 
 from classify.base import fit_scaling
-from classify.distance import MinimumDistanceClassifier
-from classify.earthengine.base import ImageClassifier, standardised
-from classify.forest import ForestClassifier
-from classify.neural.inputs import sample_rows
+from classify.earthengine.base import ImageClassifier, TrainingRows, standardised
+from classify.splits import sample_rows
 from classify.svm import SVMClassifier
 from features.earthengine.client import Client
 from features.earthengine.literals import Constant, table
@@ -31,17 +29,42 @@ def row_limit(features: int) -> int:
     return min(MOST_ROWS, MOST_VALUES // (features + 1))
 
 
-class ServerForm(ImageClassifier):
-    """An `ee.Classifier` on (x - centre) / scale of the table's `columns`. The service scales nothing itself."""
+class ServiceClassifier(ImageClassifier):
+    """An `ee.Classifier`, trained on (x - centre) / scale of the table's `columns`. The service scales nothing itself.
 
-    def __init__(
-        self, untrained: ee.Classifier, rows: ee.List, classes: np.ndarray, centre: np.ndarray, scale: np.ndarray
-    ) -> None:
-        """Each of `rows` holds the scaled values and then an index into `classes`, as labels must run from 0."""
-        self.classes, self.centre, self.scale = classes, centre, scale
-        self.columns = list(range(len(centre)))
+    A subclass writes `_untrained`.
+    """
+
+    sends_rows = True
+
+    def __init__(self, estimator: Any, rows: TrainingRows) -> None:
+        super().__init__(estimator, rows)
+        self.centre, self.scale = self._scaling(rows.values)
+        self.columns = list(range(len(self.centre)))
         self.inputs = [f"x{column}" for column in self.columns]
-        self.classifier = untrained.train(table(rows, [*self.inputs, LABEL]), LABEL, self.inputs)
+        # The service's labels must run from 0.
+        sent = self._rows_to_send(rows.values, self.classes.searchsorted(rows.labels))
+        self.classifier = self._untrained().train(table(sent, [*self.inputs, LABEL]), LABEL, self.inputs)
+
+    def _untrained(self) -> ee.Classifier:
+        """The service's classifier, with the settings of `estimator`."""
+        raise NotImplementedError
+
+    def _scaling(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's centre and scale."""
+        return fit_scaling(values)
+
+    def _most_rows(self) -> int:
+        """The most training rows that the settings allow."""
+        return MOST_ROWS
+
+    def _rows_to_send(self, values: np.ndarray, codes: np.ndarray) -> ee.List:
+        """Rows of scaled values and then a class index, thinned class by class where there are too many."""
+        limit = min(self._most_rows(), row_limit(values.shape[1]))
+        kept = np.sort(sample_rows(codes, limit, np.random.default_rng(self.estimator.random_state)))
+        scaled = (values[kept] - self.centre) / self.scale
+        steps = np.rint(np.column_stack([scaled, codes[kept]]) * STEPS).clip(-(2**31) + 1, 2**31 - 1)
+        return ee.Array(Constant(steps.astype(np.int64).tolist())).toDouble().divide(STEPS).toList()
 
     def _scaled(self, features: ee.Image) -> ee.Image:
         return standardised(features.select(self.columns), self.centre, self.scale).toFloat().rename(self.inputs)
@@ -67,7 +90,37 @@ class ServerForm(ImageClassifier):
         return self.classes[[int(answer) for answers in batches for answer in answers]]
 
 
-class ForestForm(ServerForm):
+class ServiceForest(ServiceClassifier):
+    """The service's random forest, with the settings of a `ForestClassifier`."""
+
+    @classmethod
+    def check_settings(cls, estimator: Any) -> None:
+        if getattr(estimator, "criterion", "gini") != "gini" or getattr(estimator, "max_depth", None) is not None:
+            raise InputError(
+                "parameters: Earth Engine's forest has no criterion or max_depth. Leave them out, and limit the trees "
+                "with min_samples_leaf."
+            )
+
+    def _untrained(self) -> ee.Classifier:
+        wanted, features = self.estimator.max_features, len(self.inputs)
+        named = {"sqrt": math.sqrt(features), "log2": math.log2(features), None: features}
+        tried = named[wanted] if wanted in named else wanted * features if isinstance(wanted, float) else wanted
+        return ee.Classifier.smileRandomForest(
+            numberOfTrees=self.estimator.n_estimators,
+            variablesPerSplit=min(max(int(tried), 1), features),
+            minLeafPopulation=self.estimator.min_samples_leaf,
+            bagFraction=BAG_FRACTION,
+            seed=self.estimator.random_state,
+        )
+
+    def _scaling(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Scale means nothing to a tree. Quartiles keep one wild ratio from making the steps too coarse for the rest.
+        low, centre, high = np.percentile(values.astype(float), (25, 50, 75), axis=0)
+        return centre, np.where(high > low, high - low, fit_scaling(values)[1])
+
+    def _most_rows(self) -> int:
+        return self.estimator.max_tree_rows
+
     def probabilities(self, features: ee.Image) -> ee.Image:
         if len(self.classes) == 1:
             return super().probabilities(features)
@@ -75,42 +128,28 @@ class ForestForm(ServerForm):
         return votes.arrayFlatten([self.band_names]).toFloat()
 
 
-def _packed(scaled: np.ndarray, codes: np.ndarray, limit: int, seed: int) -> ee.List:
-    """Training rows, thinned class by class if there are more than `limit` or than a request holds."""
-    kept = np.sort(sample_rows(codes, min(limit, row_limit(scaled.shape[1])), np.random.default_rng(seed)))
-    steps = np.rint(np.column_stack([scaled[kept], codes[kept]]) * STEPS).clip(-(2**31) + 1, 2**31 - 1)
-    return ee.Array(Constant(steps.astype(np.int64).tolist())).toDouble().divide(STEPS).toList()
+class ServiceSelectedForest(ServiceForest):
+    """The service's random forest, on the features that a `PaperClassifier` chooses here."""
+
+    def __init__(self, estimator: Any, rows: TrainingRows) -> None:
+        subset = estimator.fit(*rows).subset_
+        super().__init__(estimator.forest_, rows._replace(values=rows.values[:, subset]))
+        self.columns = subset.tolist()
 
 
-def check_forest(settings: ForestClassifier) -> None:
-    if settings.criterion != "gini" or settings.max_depth is not None:
-        raise InputError(
-            "parameters: Earth Engine's forest has no criterion or max_depth. Leave them out, and limit the trees "
-            "with min_samples_leaf."
-        )
+class ServiceSVM(ServiceClassifier):
+    """The service's libsvm, with the settings of an `SVMClassifier` whose `C` and `gamma` are stated."""
 
+    @classmethod
+    def tuned_settings(cls, estimator: Any, rows: TrainingRows) -> dict[str, Any]:
+        tuned = _TuningOnly(**estimator.get_params()).fit(*rows)
+        return {"C": float(tuned.C_), "gamma": float(tuned.gamma_)}
 
-def _variables_per_split(wanted: Any, features: int) -> int:
-    named = {"sqrt": math.sqrt(features), "log2": math.log2(features), None: features}
-    count = named[wanted] if wanted in named else wanted * features if isinstance(wanted, float) else wanted
-    return min(max(int(count), 1), features)
+    def _untrained(self) -> ee.Classifier:
+        return ee.Classifier.libsvm(kernelType="RBF", gamma=self.estimator.gamma, cost=self.estimator.C)
 
-
-def forest_form(settings: ForestClassifier, values: np.ndarray, labels: np.ndarray) -> ServerForm:
-    check_forest(settings)
-    classes, codes = np.unique(labels, return_inverse=True)
-    # Scale means nothing to a tree. Quartiles keep one wild ratio from making the steps too coarse for the rest.
-    low, centre, high = np.percentile(values.astype(float), (25, 50, 75), axis=0)
-    scale = np.where(high > low, high - low, fit_scaling(values)[1])
-    forest = ee.Classifier.smileRandomForest(
-        numberOfTrees=settings.n_estimators,
-        variablesPerSplit=_variables_per_split(settings.max_features, values.shape[1]),
-        minLeafPopulation=settings.min_samples_leaf,
-        bagFraction=BAG_FRACTION,
-        seed=settings.random_state,
-    )
-    rows = _packed((values - centre) / scale, codes, settings.max_tree_rows, settings.random_state)
-    return ForestForm(forest, rows, classes, centre, scale)
+    def _most_rows(self) -> int:
+        return self.estimator.max_rows
 
 
 class _TuningOnly(SVMClassifier):
@@ -118,23 +157,14 @@ class _TuningOnly(SVMClassifier):
         pass
 
 
-def tune_machine(settings: SVMClassifier, values: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> dict:
-    """The `C` and `gamma` that a local machine would choose on these rows."""
-    tuned = _TuningOnly(**settings.get_params()).fit(values, labels, groups)
-    return {"C": float(tuned.C_), "gamma": float(tuned.gamma_)}
+class ServiceMinimumDistance(ServiceClassifier):
+    """The service's minimum-distance classifier. It is sent the class means, which stand in for any table."""
 
+    sends_rows = False
 
-def machine_form(settings: SVMClassifier, values: np.ndarray, labels: np.ndarray) -> ServerForm:
-    """`settings` must state `C` and `gamma`."""
-    classes, codes = np.unique(labels, return_inverse=True)
-    centre, scale = fit_scaling(values)
-    machine = ee.Classifier.libsvm(kernelType="RBF", gamma=settings.gamma, cost=settings.C)
-    rows = _packed((values - centre) / scale, codes, settings.max_rows, settings.random_state)
-    return ServerForm(machine, rows, classes, centre, scale)
+    def _untrained(self) -> ee.Classifier:
+        return ee.Classifier.minimumDistance("euclidean")
 
-
-def distance_form(settings: MinimumDistanceClassifier, values: np.ndarray, labels: np.ndarray) -> ServerForm:
-    """The class means are all that it learns, so they stand in for a table of any length."""
-    fitted = settings.fit(values, labels)
-    rows = Constant([[*centre, code] for code, centre in enumerate(fitted.centres_.tolist())])
-    return ServerForm(ee.Classifier.minimumDistance("euclidean"), rows, fitted.classes_, fitted.mean_, fitted.scale_)
+    def _rows_to_send(self, values: np.ndarray, codes: np.ndarray) -> ee.List:
+        centres = self.estimator.fit(values, codes).centres_
+        return Constant([[*centre, code] for code, centre in enumerate(centres.tolist())])

@@ -82,7 +82,7 @@ def gaussian_scores(scaled: np.ndarray, means: np.ndarray, whiteners: np.ndarray
 def one_against_one_winners(
     scaled: np.ndarray, vectors: np.ndarray, owners: np.ndarray, weights: np.ndarray, biases: np.ndarray, gamma: float
 ) -> np.ndarray:
-    """Each pixel's class under a `Machine`, whose vectors come in whole batches of one class."""
+    """Each pixel's class under `SupportVectors`, which come in whole batches of one class."""
     features, width = scaled.shape
     classes = len(biases)
     # The kernel is 2 ** (rate · (2·x·v − |x|² − |v|²)).

@@ -10,8 +10,6 @@ from features.settings import Settings
 VARIANCE_FLOOR = 0.05
 # What may be added to the variance within classes, as multiples of its mean, to steady the discriminants.
 RIDGES = np.geomspace(0.1, 100, 13)
-# A search scores at least this many rows of each class, where it has them.
-FEWEST_ROWS = 10
 
 
 class AxesPlan(Settings):
@@ -80,11 +78,3 @@ def _best_ridge(ridges: np.ndarray, between: np.ndarray, variances: np.ndarray, 
     kept = variances / (variances + ridges[:, None])
     unexplained = len(between) - 1 - (kept * (2 - kept)) @ ((between**2).sum(0) / variances)
     return float(ridges[np.argmin(unexplained / (rows - kept.sum(1)) ** 2)])
-
-
-def sample_rows(codes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """About `count` row numbers, with each class in proportion and none left out."""
-    if len(codes) <= count:
-        return np.arange(len(codes))
-    classes = [rng.permutation(np.flatnonzero(codes == code)) for code in range(codes.max() + 1)]
-    return np.concatenate([rows[: max(len(rows) * count // len(codes), FEWEST_ROWS)] for rows in classes])

@@ -10,9 +10,10 @@ from classify.kernels.distances import standardise
 from classify.kernels.lanes import best_rows, pad_to_words
 from classify.kernels.layer import weighted_sums
 from classify.neural.base import AxesClassifier
-from classify.neural.inputs import AxesPlan, sample_rows
+from classify.neural.inputs import AxesPlan
 from classify.neural.kohonen import present
 from classify.optimisers import make_optimiser
+from classify.splits import sample_rows
 from features.errors import InputError
 
 # The search and the history score a sample of the rows, so that their time stops growing with the table.

@@ -11,9 +11,10 @@ from classify.kernels.lanes import best_rows
 from classify.kernels.layer import weighted_sums
 from classify.neural.base import AxesClassifier
 from classify.neural.foraging import ForagingCost
-from classify.neural.inputs import AxesPlan, sample_rows
+from classify.neural.inputs import AxesPlan
 from classify.neural.perceptron import Layout, NetworkCost, Output, rprop
 from classify.optimisers import make_optimiser
+from classify.splits import sample_rows
 
 # A search scores a sample of the rows, so that its time stops growing with the table.
 START_ROWS = 2_000

@@ -51,6 +51,16 @@ def test_models_stored_by_the_first_release_still_predict():
         np.testing.assert_array_equal(stored["classifiers"][name].predict(stored["pixels"]), stored["classes"][name])
 
 
+def test_the_first_releases_names_are_replaced_on_loading():
+    def schema(data):
+        return zipfile.ZipFile(io.BytesIO(data)).read("schema.json").decode()
+
+    old = Path(__file__).with_name("first_release.skops").read_bytes()
+    for name in ('"classify.machine"', '"Machine"', '"machine_"', '"machines_"'):
+        assert name in schema(old)
+        assert name not in schema(dumps(loads(old)))
+
+
 @given(plain_data)
 def test_plain_data_comes_back(value):
     assert loads(dumps({"value": value})) == {"value": value}
@@ -94,7 +104,7 @@ def test_other_archives_are_refused(schema):
         ("rf", lambda model: vars(model).pop("trees_")),
         ("rf", lambda model: vars(model).pop("classes_")),
         ("paper", lambda model: vars(model).update(subset_=model.subset_[:0])),
-        ("svm", lambda model: model.machine_.owners.put(0, 4)),
+        ("svm", lambda model: model.support_vectors_.owners.put(0, 4)),
         ("svm", lambda model: vars(model).update(mean_=model.mean_[:1])),
         ("svm-tree", lambda model: model.children_.put(0, 0)),
         ("ml", lambda model: vars(model).update(whiteners_=model.whiteners_[:1])),

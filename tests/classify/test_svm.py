@@ -33,7 +33,7 @@ def test_a_long_table_is_thinned_without_losing_a_rare_class():
     X, y = blobs(2_500)
     X[:3], y[:3] = X[:3] + 4 * X.std(axis=0), 4
     model = make_classifier("svm", max_rows=200).fit(X, y)
-    assert len(model.machine_.vectors) < 220
+    assert len(model.support_vectors_.vectors) < 220
     assert model.predict(X[:3]).tolist() == [4, 4, 4]
 
 

@@ -1,10 +1,9 @@
-"""Each classifier's Earth Engine form, against what its local estimator says of the same pixels."""
+"""Each classifier on Earth Engine images, against what its local estimator says of the same pixels."""
 
 import numpy as np
 import pytest
 
 from classify.earthengine import algebra
-from classify.earthengine.registry import FITTED_FORMS, SERVER_FORMS
 from classify.registry import CLASSIFIERS
 from features.earthengine.failures import REQUEST_BYTES
 from features.earthengine.reading import read_window
@@ -16,6 +15,8 @@ from tests.earthengine.place import CLASSES, fitted, opened
 pytestmark = pytest.mark.earthengine
 
 NAMES_USED = ("B4_0225", "B8_0411", "NDVI_0506", "var_0411", "B11_0506")
+BY_SERVICE = [name for name, entry in CLASSIFIERS.items() if entry.trained_by_service]
+AS_ARRAYS = [name for name, entry in CLASSIFIERS.items() if "algebra:" in (entry.earth_engine or "")]
 BRIEF = {"epochs": 15, "search": {"generations": 2}}
 PARAMETERS = {
     "bp": {"epochs": 30, "hidden": 20},
@@ -43,26 +44,26 @@ def on_map(engine, image, bands=1):
     return read_window(engine.client, image, bands, engine.grid).reshape(bands, -1).T.squeeze()
 
 
-def test_every_classifier_but_the_patch_network_has_a_form():
-    assert set(CLASSIFIERS) - {*SERVER_FORMS, *FITTED_FORMS} <= {"alexnet", "auto"}
+def test_every_classifier_but_the_patch_network_runs_on_earth_engine():
+    assert [name for name, entry in CLASSIFIERS.items() if not entry.earth_engine] == ["alexnet"]
 
 
-@pytest.mark.parametrize("name", [*(name for name in FITTED_FORMS if name != "auto"), "mdc"])
-def test_the_form_gives_the_local_map(scene, name, monkeypatch):
+@pytest.mark.parametrize("name", [*AS_ARRAYS, *(name for name in BY_SERVICE if CLASSIFIERS[name].same_on_both_engines)])
+def test_the_image_classifier_gives_the_local_map(scene, name, monkeypatch):
     monkeypatch.setattr(algebra, "LONGEST_ARRAY", 16)
     engine, features, pixels, table = scene
     learner = Learner(name, 0, PARAMETERS.get(name, {}))
     trained = engine.train(learner, table)
     local = (trained.estimator or LocalTrainer().train(learner, table).estimator).predict(pixels)
-    form = engine.form(trained)
-    found = on_map(engine, form.labels(features).addBands(form.probabilities(features)), 5)
+    classifier = engine.image_classifier(trained)
+    found = on_map(engine, classifier.labels(features).addBands(classifier.probabilities(features)), 5)
     assert len(np.unique(local)) >= 3
     assert np.count_nonzero(found[:, 0] != local) <= 1
     np.testing.assert_allclose(found[:, 1:].sum(axis=1), 1, atol=1e-5)
-    np.testing.assert_array_equal(form.classes[found[:, 1:].argmax(axis=1)], found[:, 0])
+    np.testing.assert_array_equal(classifier.classes[found[:, 1:].argmax(axis=1)], found[:, 0])
 
 
-@pytest.mark.parametrize("name", list(SERVER_FORMS))
+@pytest.mark.parametrize("name", BY_SERVICE)
 def test_what_is_assessed_is_what_makes_the_map(scene, server, name):
     engine, features, pixels, table = scene
     learner = Learner(name, 0, {"n_estimators": 15} if name in ("rf", "paper") else {})
@@ -70,15 +71,15 @@ def test_what_is_assessed_is_what_makes_the_map(scene, server, name):
     assessed = engine.predict(trained, pixels)
     assert trained.estimator is None
     assert b"Classifier.train" in server.requests[-1].body
-    assert np.count_nonzero(on_map(engine, engine.form(trained).labels(features)) != assessed) <= 1
+    assert np.count_nonzero(on_map(engine, engine.image_classifier(trained).labels(features)) != assessed) <= 1
     local = LocalTrainer().train(learner, table).estimator.predict(pixels)
     assert np.mean(assessed == local) > (0.995 if name in ("svm", "mdc") else 0.75)
 
 
 def test_a_forest_gives_its_votes(scene):
     engine, features, *_, table = scene
-    form = engine.form(engine.train(Learner("rf", 0, {"n_estimators": 10}), table))
-    votes = on_map(engine, form.probabilities(features), 4)
+    classifier = engine.image_classifier(engine.train(Learner("rf", 0, {"n_estimators": 10}), table))
+    votes = on_map(engine, classifier.probabilities(features), 4)
     np.testing.assert_allclose(votes.sum(axis=1), 1, atol=1e-5)
     assert len(np.unique(votes.round(3))) > 5
 
@@ -86,7 +87,7 @@ def test_a_forest_gives_its_votes(scene):
 def test_one_class_needs_no_classifier(scene):
     engine, features, pixels, table = scene
     trained = engine.train(Learner("rf", 0), table.rows(table.labels == 3))
-    assert {*engine.predict(trained, pixels), *on_map(engine, engine.form(trained).labels(features))} == {3}
+    assert {*engine.predict(trained, pixels), *on_map(engine, engine.image_classifier(trained).labels(features))} == {3}
 
 
 @pytest.mark.parametrize(("rows", "columns", "thinned"), [(20_000, 50, False), (100_000, 6, True)])
@@ -99,7 +100,7 @@ def test_a_large_table_fits_one_request(scene, server, rows, columns, thinned):
     assert np.mean(engine.predict(trained, values[:40]) == labels[:40]) > 0.9
     assert server.count() == 1
     assert server.requests[0].size < 0.6 * REQUEST_BYTES, "the features and the outlines need the rest"
-    assert bool(thinning_notes(trained)) == thinned
+    assert ["100,000" in note.en and "100,000" in note.zh for note in thinning_notes(trained)] == [True] * thinned
 
 
 def test_too_many_weights_are_refused_on_training(scene, monkeypatch):

@@ -5,58 +5,68 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from classify.earthengine.base import ImageClassifier
-from classify.earthengine.registry import SERVER_FORMS, fitted_form, require_form
-from classify.earthengine.trained import ServerForm, check_forest, row_limit, tune_machine
+from classify.earthengine.base import ImageClassifier, TrainingRows
+from classify.earthengine.trained import ServiceClassifier, row_limit
+from classify.registry import classifier_type, image_classifier_class
 from features.earthengine.client import Client
+from features.notes import Note
 from pipeline.training import Learner, LocalTrainer, Trained, TrainingTable
 
 
 def check_learner(learner: Learner) -> None:
-    """Refuse what the service cannot do. This makes no request."""
-    require_form(learner.name)
-    if learner.name == "rf":
-        check_forest(learner.make())
+    """Refuse a classifier or a setting that Earth Engine cannot run. This makes no request."""
+    image_classifier_class(learner.name).check_settings(learner.make())
 
 
-def thinning_notes(trained: Trained) -> list[str]:
+def thinning_notes(trained: Trained) -> list[Note]:
+    """A note if the training table travels with each request and is too long for one, or else nothing."""
     rows, features = trained.table.values.shape
-    if trained.learner.name not in ("rf", "svm", "auto") or rows <= (limit := row_limit(features)):
+    if not image_classifier_class(trained.learner.name).sends_rows or rows <= (limit := row_limit(features)):
         return []
     return [
-        f"A request to Earth Engine has room for about {limit:,} of the {rows:,} training pixels. They were drawn at "
-        "random, class by class, for the assessment and for the map alike."
+        Note(
+            f"A request to Earth Engine has room for about {limit:,} of the {rows:,} training pixels. They were drawn "
+            "at random, class by class, for the assessment and for the map alike.",
+            f"Earth Engine 的单次请求只能容纳 {rows:,} 个训练像元中的约 {limit:,} 个，精度评定和制图均按类别随机抽取。",
+        )
     ]
 
 
 class ServerTrainer(LocalTrainer):
+    """A trainer whose classifiers run on Earth Engine images. Its owner sets `client`."""
+
     client: Client
 
     def __init__(self) -> None:
-        self._forms: WeakKeyDictionary[Trained, ImageClassifier] = WeakKeyDictionary()
+        self._image_classifiers: WeakKeyDictionary[Trained, ImageClassifier] = WeakKeyDictionary()
 
     def train(self, learner: Learner, table: TrainingTable) -> Trained:
-        """The service keeps no classifier between requests, so one of its own is trained wherever it is used."""
+        """Fit a classifier here, or only tune one that the service trains anew in each request that uses it."""
         check_learner(learner)
-        if learner.name == "svm":
-            tuned = tune_machine(learner.make(), table.values, table.labels, table.groups)
-            learner = replace(learner, parameters=learner.parameters | tuned)
-        trained = Trained(learner, table, None) if learner.name in SERVER_FORMS else super().train(learner, table)
+        if classifier_type(learner.name).trained_by_service:
+            tuned = image_classifier_class(learner.name).tuned_settings(learner.make(), _rows(table))
+            trained = Trained(replace(learner, parameters=learner.parameters | tuned), table, None)
+        else:
+            trained = super().train(learner, table)
         # One that is too large to send is refused now, not after the assessment.
-        self.form(trained)
+        self.image_classifier(trained)
         return trained
 
     def predict(self, trained: Trained, values: np.ndarray) -> np.ndarray:
-        form = self.form(trained)
-        return form.predict(self.client, values) if isinstance(form, ServerForm) else super().predict(trained, values)
+        """Indices into the table's classes for `values` (rows, features), from whichever side did the training."""
+        classifier = self.image_classifier(trained)
+        if isinstance(classifier, ServiceClassifier):
+            return classifier.predict(self.client, values)
+        return super().predict(trained, values)
 
-    def form(self, trained: Trained) -> ImageClassifier:
+    def image_classifier(self, trained: Trained) -> ImageClassifier:
         """The classifier as a function of images."""
-        if trained not in self._forms:
-            learner, table = trained.learner, trained.table
-            self._forms[trained] = (
-                SERVER_FORMS[learner.name](learner.make(), table.values, table.labels, table.groups)
-                if learner.name in SERVER_FORMS
-                else fitted_form(learner.name, trained.estimator, table.values, table.labels)
-            )
-        return self._forms[trained]
+        if trained not in self._image_classifiers:
+            name = trained.learner.name
+            estimator = trained.learner.make() if classifier_type(name).trained_by_service else trained.estimator
+            self._image_classifiers[trained] = image_classifier_class(name)(estimator, _rows(trained.table))
+        return self._image_classifiers[trained]
+
+
+def _rows(table: TrainingTable) -> TrainingRows:
+    return TrainingRows(table.values, table.labels, table.groups)

@@ -9,8 +9,8 @@ from classify.base import check_shapes
 from classify.kernels.distances import BATCH, one_against_one_winners
 
 
-class Machine(NamedTuple):
-    """One contest for each pair of classes, with the kernel exp(−gamma·|x − v|²).
+class SupportVectors(NamedTuple):
+    """A fitted SVM, which holds one contest for each pair of classes with the kernel exp(−gamma·|x − v|²).
 
     Class i beats a later class j where `biases[i, j]` + Σ kernel · weight is positive. The sum runs over i's vectors
     with `weights[:, j]` and j's vectors with `weights[:, i]`. The first class with the most wins is chosen.
@@ -27,7 +27,7 @@ class Machine(NamedTuple):
     gamma: float
 
     @classmethod
-    def train(cls, scaled: np.ndarray, codes: np.ndarray, cost: float, gamma: float) -> "Machine":
+    def train(cls, scaled: np.ndarray, codes: np.ndarray, cost: float, gamma: float) -> "SupportVectors":
         """Train on `scaled` (rows, features), whose `codes` hold every value from 0 to their greatest."""
         classes = codes.max() + 1
         support, weights, biases = codes[:0], np.zeros((0, classes)), np.zeros((classes, classes), dtype=np.float32)
