@@ -8,7 +8,20 @@ Every command is a function here. It takes a config file, the config's keys as k
 A failure that you can act on is a `CropmapError`, whose message names the cause and the remedy.
 """
 
-from cropmap.commands import area, check, compare, init, plan, predict, rules, run, run_counties, seasons, select, status
+from cropmap.commands import (
+    area,
+    check,
+    compare,
+    init,
+    plan,
+    predict,
+    rules,
+    run,
+    run_counties,
+    seasons,
+    select,
+    status,
+)
 from features.errors import CropmapError, InputError, NotEnoughImagery, ServiceError
 from pipeline.notebook import Run, feature_stack, open_run
 from pipeline.runfolder import FileInUse, FolderBusy

@@ -105,7 +105,9 @@ def check(config: File | None = None, *, parity: bool = False, **settings: Any) 
 
 
 @named_errors()
-def status(folder: File | None = None, *, wait: bool = False, config: File | None = None, **settings: Any) -> "list[Export]":
+def status(
+    folder: File | None = None, *, wait: bool = False, config: File | None = None, **settings: Any
+) -> "list[Export]":
     """A run's Earth Engine exports, each with its `state`, `ended` and `description`. A failed one is raised."""
     from pipeline.commands.status import status
     from pipeline.engines.earthengine.ledger import raise_failures

@@ -16,11 +16,15 @@ def named_errors() -> Iterator[None]:
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from error
     except MemoryError as error:
-        raise CropmapError("Memory ran out. Lower compute.threads or compute.block_size, and run again to go on.") from error
+        raise CropmapError(
+            "Memory ran out. Lower compute.threads or compute.block_size, and run again to go on."
+        ) from error
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise CropmapError("The disk is full. Earlier results are whole. Free some space, and run again to go on.") from error
+        raise CropmapError(
+            "The disk is full. Earlier results are whole. Free some space, and run again to go on."
+        ) from error
 
 
 def explain(error: Exception) -> tuple[str, int]:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from features.scenes.release import reading_scenes, release_scenes
 from pipeline.cache import StageCache
@@ -14,6 +13,7 @@ from pipeline.results import AnySummary
 from pipeline.runfolder import SUMMARY, RunFolder, open_run_folder, read_summary, write_json
 
 log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -45,5 +45,8 @@ class Job:
 @contextmanager
 def open_job(config: Config, command: str, expected: Iterable[str]) -> Iterator[Job]:
     """Lock the config's folder for a command that will write the `expected` files, a report and a summary."""
-    with open_run_folder(config.require("out"), command, (*expected, "report.html", SUMMARY)) as folder, reading_scenes():
+    with (
+        open_run_folder(config.require("out"), command, (*expected, "report.html", SUMMARY)) as folder,
+        reading_scenes(),
+    ):
         yield Job(folder, StageCache(folder.private / "cache"))

@@ -10,14 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from classify.postprocessing import PostProcessing
 from classify.registry import classifier_type
-from features.notes import Note
-from pipeline.results import Origin
 from features.errors import InputError
+from features.notes import Note
 from features.recipe import Recipe
 from pipeline.formats import MODEL_VERSION, check_version
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import ClassSettings
 from pipeline.maps.legend import Legend
+from pipeline.results import Origin
 from pipeline.training import Learner, Trained, TrainingTable
 
 MODEL_FILE = "model.skops"

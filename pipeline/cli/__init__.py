@@ -1,13 +1,10 @@
 """The command line. Each command imports its work only when it runs, so that --help answers at once."""
 
-import errno
 import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
 
-from features.errors import CropmapError, InputError
 from pipeline.console import start_logging
 from pipeline.failures import explain, named_errors
 

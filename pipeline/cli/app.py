@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from features.errors import InputError
 from pipeline.cli import options as flag
 from pipeline.cli.options import settings_from
 from pipeline.cli.rules import rules

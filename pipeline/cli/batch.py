@@ -6,12 +6,11 @@ from pathlib import Path
 
 import typer
 
-from features.errors import InputError
-from pipeline.failures import explain, named_errors
 from pipeline.cli.printing import show_map
 from pipeline.commands.run import run
 from pipeline.config.loading import by_county, refuse_shared_folders
 from pipeline.config.schema import Config
+from pipeline.failures import explain, named_errors
 
 log = logging.getLogger(__name__)
 

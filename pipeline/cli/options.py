@@ -40,7 +40,6 @@ Maps = Annotated[list[Path], typer.Argument(metavar="MAP...", help="A run folder
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting. May be repeated.")]
 
 
-
 def settings_from(context: typer.Context, file: Path | None) -> "Config":
     """The config that a command's file, flags and `--set` add up to."""
     from pipeline.config.loading import FLAGS_IN_TABLES, flag_keys, load_config

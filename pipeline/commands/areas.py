@@ -7,11 +7,11 @@ from typing import Any
 from pipeline.areas.plan import PLAN_FILES, make_plan, refuse_replacing_plan
 from pipeline.areas.stage import refuse_replacing_inputs, run_area
 from pipeline.config.schema import Config
-from pipeline.runfolder import SUMMARY, open_run_folder, write_json
-from pipeline.stages.provenance import describe_job
 from pipeline.csvfile import records
 from pipeline.job import open_job
 from pipeline.results import AreaSummary
+from pipeline.runfolder import open_run_folder
+from pipeline.stages.provenance import describe_job
 
 
 def plan(maps: Sequence[Path], config: Config) -> list[dict[str, Any]]:
@@ -31,6 +31,8 @@ def area(maps: Sequence[Path], config: Config) -> AreaSummary:
     refuse_replacing_inputs(config.areas, config.require("out"))
     with open_job(config, "area", ("areas.csv", "areas.xlsx")) as job:
         areas = run_area(maps, config.areas, job.folder.staging, config.language)
-        summary = AreaSummary.of(describe_job("area", config, filter(Path.is_file, maps)), areas.summary(), **areas.marks)
+        summary = AreaSummary.of(
+            describe_job("area", config, filter(Path.is_file, maps)), areas.summary(), **areas.marks
+        )
         write_area_report(job.folder.staging, summary, areas)
         return job.publish(summary)

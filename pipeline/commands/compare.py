@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,11 +9,11 @@ from classify import comparison
 from classify.registry import CLASSIFIERS
 from features.errors import InputError
 from pipeline.config.schema import Config
-from pipeline.console import Stopwatch, progress
+from pipeline.console import progress
 from pipeline.csvfile import records, write_csv
 from pipeline.job import open_job
 from pipeline.results import CompareSummary
-from pipeline.runfolder import SAMPLES_FILE, open_run_folder, write_json
+from pipeline.runfolder import SAMPLES_FILE
 from pipeline.stages.assessment import split_table
 from pipeline.stages.finished_run import FinishedRun
 from pipeline.stages.provenance import describe_job

@@ -9,9 +9,9 @@ import numpy as np
 
 from classify.familiarity import Familiarity
 from features.acquisitions import Schedule, match_schedule
+from features.calendar import Timetable
 from features.errors import InputError
 from features.scenes.scene import UNKNOWN_LEVEL
-from features.calendar import Timetable
 from pipeline.cache import key_of
 from pipeline.config.loading import in_season
 from pipeline.config.schema import Config
@@ -32,7 +32,10 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> Pred
     """Map with the model in a file or a run folder."""
     model_path = model_file(model_path).absolute()
     model = load_model(model_path)
-    access, simulated = config.earthengine.with_orbit_of(model.recipe.series), config.simulated or model.origin.simulated
+    access, simulated = (
+        config.earthengine.with_orbit_of(model.recipe.series),
+        config.simulated or model.origin.simulated,
+    )
     config = in_season(config.model_copy(update={"earthengine": access, "simulated": simulated}), today)[0]
     config.require("imagery")
 
@@ -54,8 +57,14 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> Pred
             return earlier
 
         with job.stopwatch.stage("shift", "Comparing the features with the training data"):
-            moved, table = replace(model, recipe=replace(model.recipe, series=imagery.schedule.series)), model.trained.table
-            familiarity, shift = Familiarity.of(table.values, table.labels, table.groups), _feature_shift(imagery, moved)
+            moved, table = (
+                replace(model, recipe=replace(model.recipe, series=imagery.schedule.series)),
+                model.trained.table,
+            )
+            familiarity, shift = (
+                Familiarity.of(table.values, table.labels, table.groups),
+                _feature_shift(imagery, moved),
+            )
         return deliver(
             job,
             imagery,

@@ -45,7 +45,7 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
     from pipeline.report.rules import write_rules_report
 
     file, config = read_rules(name), in_season(config, today)[0]
-    tree, reference_path, fields = file.tree, config.areas.reference, dict[str, Any]()
+    tree, labels, fields = file.tree, config.areas.reference, dict[str, Any]()
     _check_request(file, config)
     with open_job(config, "rules", (CLASS_MAP.file, STYLE_FILE, "areas.csv")) as job:
         folder, stage, writes_rules = job.folder, job.stopwatch.stage, _may_write_rules(job.folder, file, config)
@@ -54,21 +54,28 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
             source: RuleLayers
             if config.rules.image:
                 source = layers = PhotographLayers(tree, config.rules.image, config, folder.private)
-                imagery_key, mapper, pixel_size = "", partial(map_locally, cache=job.cache), layers.photograph.pixel_size
+                imagery_key, mapper, pixel_size = (
+                    "",
+                    partial(map_locally, cache=job.cache),
+                    layers.photograph.pixel_size,
+                )
                 seen, notes = ImageryRecord(engine="local", grid=describe_grid(source.grid)), layers.notes
                 fields["image"] = {"file": config.rules.image.name, "white": layers.photograph.white}
             else:
                 source = SceneLayers(tree, imagery := prepare(config, today, job.cache))
                 imagery_key, mapper, pixel_size = imagery.key, partial(imagery.map), None
                 seen, notes = describe_imagery(imagery), [*imagery.caveats, *imagery.notes]
-            reference = reference_path and read_reference(reference_path, source.grid, tree, config, folder.private)
+            reference = read_reference(labels, source.grid, tree, config, folder.private) if labels else None
         classifier, accuracy, text = source.classifier(source.plan), RuleAccuracy(overall=None, kappa=None), file.text
-        if reference_path and reference:
-            fields["reference"], notes = {"file": reference_path.name, "classes": reference.covered}, notes + reference.notes
+        if labels and reference:
+            fields["reference"], notes = (
+                {"file": labels.name, "classes": reference.covered},
+                notes + reference.notes,
+            )
             with stage("tune" if config.rules.tune else "assess"):
                 if config.rules.tune:
                     classifier, accuracy, fields["tuning"] = tune_and_assess(source, reference, config)
-                    text = tuned_text(file, classifier.plan.tree, _remark(fields["tuning"], accuracy, reference_path))
+                    text = tuned_text(file, classifier.plan.tree, _remark(fields["tuning"], accuracy, labels))
                 else:
                     [accuracy] = assess(classifier, reference, [reference.read])
 

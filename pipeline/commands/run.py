@@ -49,7 +49,9 @@ def run(config: Config, today: date | None = None) -> RunSummary:
 
         places = extracted.pixels.groupby("row").agg({"x": "mean", "y": "mean", "label": "first"})
         notes = [*extracted.notes, *learned.model.merge.notes]
-        delivery = Delivery(learned.model, learned.key, inputs.areas, notes, samples=places, close_ups=learned.close_ups)
+        delivery = Delivery(
+            learned.model, learned.key, inputs.areas, notes, samples=places, close_ups=learned.close_ups
+        )
         return deliver(
             job,
             imagery,
@@ -75,7 +77,9 @@ def _write_samples(job: Job, extracted: Extracted) -> None:
 
 def _count_samples(extracted: Extracted, read: int) -> SampleCounts:
     pixels, rejected, used = extracted.pixels, extracted.rejected, extracted.pixels["row"].nunique()
-    counts = pixels.groupby("label").agg(samples=("row", "nunique"), fields=("group", "nunique"), pixels=("row", "size"))
+    counts = pixels.groupby("label").agg(
+        samples=("row", "nunique"), fields=("group", "nunique"), pixels=("row", "size")
+    )
     return SampleCounts(
         read=read,
         used=used,
@@ -89,4 +93,6 @@ def _count_samples(extracted: Extracted, read: int) -> SampleCounts:
 def _profile(recipe: Recipe, extracted: Extracted) -> Profile:
     by_class = {name: extracted.profile[extracted.table.labels == i] for i, name in enumerate(extracted.table.classes)}
     quartiles = {name: np.percentile(rows, (25, 50, 75), axis=0).astype(float) for name, rows in by_class.items()}
-    return Profile(name=profile_layers(recipe)[0], quartiles={name: q.round(4).tolist() for name, q in quartiles.items()})
+    return Profile(
+        name=profile_layers(recipe)[0], quartiles={name: q.round(4).tolist() for name, q in quartiles.items()}
+    )

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from features.errors import InputError
+from features.notes import Note
 from pipeline.config.schema import Config
 from pipeline.csvfile import records, write_csv
 from pipeline.inputs.labels import label_key
-from features.notes import Note
 from pipeline.job import open_job
 from pipeline.results import MapSummary, PredictSummary, RunSummary, SeasonsSummary
-from pipeline.runfolder import SUMMARY, read_summary, open_run_folder, read_record, write_json
+from pipeline.runfolder import SUMMARY, read_record, read_summary
 from pipeline.stages.provenance import describe_job
 
 # A difference of this share of the region in the land that was seen can pass for a change in a crop.
@@ -103,10 +103,12 @@ def _notes(runs: list[MapSummary]) -> list[Note]:
         return sum(row["mapped_ha"] for row in run.areas.classes)
 
     return [
-        Note(f"{_place(later)}: {classified(earlier):,.0f} ha were classified in {earlier.season} and "
-        f"{classified(later):,.0f} ha in {later.season}, so part of the change is in the land that was mapped.",
-        f"{later.title or '本区域'}：{earlier.season} 年已分类 {classified(earlier):,.0f} 公顷，{later.season} 年为 "
-        f"{classified(later):,.0f} 公顷，因此部分变化来自制图范围的不同。")
+        Note(
+            f"{_place(later)}: {classified(earlier):,.0f} ha were classified in {earlier.season} and "
+            f"{classified(later):,.0f} ha in {later.season}, so part of the change is in the land that was mapped.",
+            f"{later.title or '本区域'}：{earlier.season} 年已分类 {classified(earlier):,.0f} 公顷，{later.season} 年为 "
+            f"{classified(later):,.0f} 公顷，因此部分变化来自制图范围的不同。",
+        )
         for earlier, later in pairwise(runs)
         if _place(earlier) == _place(later)
         and abs(classified(later) - classified(earlier)) > NOTICEABLE_SHARE * (later.region_ha or 0)

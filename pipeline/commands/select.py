@@ -1,19 +1,17 @@
 """`cropmap select`: rank the features of a table, and assess each selector's subset on withheld rows."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from features.errors import InputError
 from pipeline.config.schema import PRESETS, Config
-from pipeline.console import Stopwatch
 from pipeline.csvfile import write_csv
 from pipeline.job import open_job
 from pipeline.results import SelectorResult, SelectSummary
-from pipeline.runfolder import REJECTED_FILE, open_run_folder, write_json
+from pipeline.runfolder import REJECTED_FILE
 from pipeline.stages.assessment import assess_candidates
-from pipeline.stages.provenance import describe_job, hash_inputs
+from pipeline.stages.provenance import describe_job
 from pipeline.stages.tables import prepare_tables
 from pipeline.training import LocalTrainer
 

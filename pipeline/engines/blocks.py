@@ -14,9 +14,9 @@ from features.scenes.scene import Scene
 from pipeline.config.schema import ComputeSettings
 from pipeline.engines.base import BlockClassifier, Rasters, Workers
 from pipeline.engines.cluster import on_cluster
+from pipeline.engines.masks import Mask, covered
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED
 from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
-from pipeline.engines.masks import Mask, covered
 from pipeline.model import Model
 
 # Gathering the wanted pixels costs about as much as classifying this share of a block.

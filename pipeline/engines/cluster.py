@@ -1,12 +1,12 @@
 """Send blocks to a dask.distributed cluster."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from features.errors import InputError, ServiceError
-from features.parallel import map_threads
 from features.local.windows import Block
+from features.parallel import map_threads
 from pipeline.engines.base import BlockClassifier, Rasters, Workers
 
 CONNECT_SECONDS = 20

@@ -48,5 +48,3 @@ def _in_region(imagery: Imagery, pixels: np.ndarray) -> np.ndarray:
     if imagery.region is None:
         return pixels
     return pixels[:, shapely.contains_xy(imagery.region, *(imagery.grid.transform @ (pixels[::-1] + 0.5)))]
-
-

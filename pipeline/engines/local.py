@@ -1,6 +1,5 @@
 """The local engine: scenes from a folder or a STAC catalogue, evaluated here."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +18,17 @@ from features.notes import Note
 from features.parallel import map_threads
 from features.recipe import Recipe
 from features.scenes.scene import Scene, Source
-from pipeline.engines.base import BlockClassifier, Imagery, Mapped, MapRequest, Probe, Probed, RuleClassifier, RuleInputs, Sampled
+from pipeline.engines.base import (
+    BlockClassifier,
+    Imagery,
+    Mapped,
+    MapRequest,
+    Probe,
+    Probed,
+    RuleClassifier,
+    RuleInputs,
+    Sampled,
+)
 from pipeline.engines.blocks import ModelBlocks, evaluator_for, probabilities_around
 from pipeline.engines.local_map import map_locally
 from pipeline.engines.masks import Mask, Polygons, RasterMask
@@ -51,7 +60,9 @@ class ClassMask:
         """The same mask as a file, which users can look at and a cluster's workers can read."""
         grid, blocks = self.classifier.grid, self.classifier.blocks
         with self.classifier.workers() as (_, threads):
-            pieces = map_threads(lambda b: (b.row, b.column, self.covers(grid[b.slices]).view(np.uint8)), blocks, threads)
+            pieces = map_threads(
+                lambda b: (b.row, b.column, self.covers(grid[b.slices]).view(np.uint8)), blocks, threads
+            )
             write_layer(path, grid, pieces)
         return RasterMask(Source.local(path), (1,))
 
@@ -114,7 +125,9 @@ class LocalImagery(Imagery):
         return replace(model, trained=self.trainer.train(trained.learner, trained.table)), [*notes, TRAINED_AGAIN]
 
     def classifier(self, model: Model, familiarity: Familiarity | None = None) -> ModelBlocks:
-        return ModelBlocks(model, self.scenes, self.grid, Polygons.of(self.region), self.mask, familiarity, self.config.compute)
+        return ModelBlocks(
+            model, self.scenes, self.grid, Polygons.of(self.region), self.mask, familiarity, self.config.compute
+        )
 
     def rule_classifier(self, plan: Plan, inputs: RuleInputs) -> RuleClassifier:
         from pipeline.engines.rule_blocks import RuleBlocks

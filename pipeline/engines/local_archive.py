@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from odc.geo.geobox import GeoBox
 
 from features.acquisitions import Acquisition, Schedule
 from features.calendar import Span

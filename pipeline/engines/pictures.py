@@ -1,23 +1,19 @@
 """The images that the report shows, fetched from either engine."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import shapely
-from affine import Affine
 from odc.geo.geobox import GeoBox
 
 from features.acquisitions import Schedule
+from features.local.windows import Block
 from features.recipe import Period, Recipe, dated
 from pipeline.engines.base import Imagery
-from features.local.windows import Block
 from pipeline.maps.previews import CloseUps
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
-from pipeline.training import Candidate
 
 CLOSE_UP_SIDE = 140
 

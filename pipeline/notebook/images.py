@@ -69,7 +69,9 @@ class RunImages:
         recipe, legend, grid = self.model.recipe, self.model.merge.legend, self.imagery.grid
         view, bands = geemap.Map(ee_initialize=False), list(dict.fromkeys(colour_bands(self.imagery)))
         stretch = {"min": -20, "max": 0} if recipe.sensor.radar else {"min": 0.02, "max": 0.3, "gamma": 1.3}
-        view.add_layer(features_of(self.imagery, recipe, bands), stretch, f"Imagery {clearest_period(self.imagery.schedule)}")
+        view.add_layer(
+            features_of(self.imagery, recipe, bands), stretch, f"Imagery {clearest_period(self.imagery.schedule)}"
+        )
         colours = {"min": 1, "max": max(len(legend.names), 2), "palette": list(legend.colours)}
         if recipe.halo(self.model.features) or self.model.postprocessing.halo:
             view.add_layer(self.classified(exact=False), colours, "Classes (quick look)")

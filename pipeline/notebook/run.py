@@ -33,7 +33,9 @@ if TYPE_CHECKING:
 def require_collection(config: Config) -> Config:
     """The config, if its imagery is on Earth Engine."""
     if not is_asset_id(config.require("imagery")):
-        raise InputError(f"imagery: {config.imagery} is not on Earth Engine, so it gives no ee.Image. Use a collection.")
+        raise InputError(
+            f"imagery: {config.imagery} is not on Earth Engine, so it gives no ee.Image. Use a collection."
+        )
     return config
 
 

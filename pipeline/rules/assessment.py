@@ -2,19 +2,19 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from classify.rules.agreement import accuracy_over, class_kappas, cross_tabulate
+from classify.rules.blocks import LayerSource
 from classify.rules.steps import Plan
 from classify.rules.tree import RuleTree
 from features.errors import InputError
 from features.local.windows import Block
 from features.parallel import map_threads
 from pipeline.config.schema import Config
-from classify.rules.blocks import LayerSource
 from pipeline.engines.base import Rasters, RuleClassifier
 from pipeline.maps.legend import MASKED
 from pipeline.maps.rasters import CLASS_MAP
@@ -62,7 +62,9 @@ def _described(tree: RuleTree, counts: np.ndarray, reference: Reference) -> Rule
     return RuleAccuracy(**accuracy.as_dict(), class_kappa=class_kappas(accuracy), pixels=int(accuracy.matrix.sum()))
 
 
-def tune_and_assess(source: RuleLayers, reference: Reference, config: Config) -> tuple[RuleClassifier, RuleAccuracy, RuleTuning]:
+def tune_and_assess(
+    source: RuleLayers, reference: Reference, config: Config
+) -> tuple[RuleClassifier, RuleAccuracy, RuleTuning]:
     """The classifier that makes the map, its accuracy on withheld blocks, and how it was tuned."""
     from classify.rules.tuning import tune
 

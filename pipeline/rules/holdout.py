@@ -81,7 +81,9 @@ class Holdout:
         return self._labels(window, WITHHELD)
 
 
-def draw_examples(imagery: LayerSource, names: Sequence[str], reference: Reference, labels: Labels, seed: int) -> Examples:
+def draw_examples(
+    imagery: LayerSource, names: Sequence[str], reference: Reference, labels: Labels, seed: int
+) -> Examples:
     """As many pixels of each class, weighted back to the classes' true shares."""
     rng, box = np.random.default_rng(seed), reference.box
     by_cell = count_by_cell(reference, labels, DENSE_TILE)

@@ -1,17 +1,14 @@
 """A rule file as the cropland mask of `run` or `predict`."""
 
 from classify.rules.tree import RuleTree
-from features.acquisitions import Schedule
 from features.errors import InputError
-from pipeline.config.places import is_rule_file
-from pipeline.inputs.columns import listed
-from pipeline.inputs.labels import label_key
-from pipeline.job import Job
-from pipeline.maps.legend import OUTSIDE, UNOBSERVED
 from pipeline.cache import key_of
 from pipeline.engines.base import Imagery
-from pipeline.rules.scenes import SceneLayers
+from pipeline.inputs.columns import listed
+from pipeline.inputs.labels import label_key
+from pipeline.maps.legend import OUTSIDE, UNOBSERVED
 from pipeline.rules.files import read_rules
+from pipeline.rules.scenes import SceneLayers
 
 KEPT_BY_DEFAULT = ("cropland", "耕地")
 

@@ -8,18 +8,17 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from classify.rules.arrays import Patch
+from classify.rules.compiler import compile_tree
 from classify.rules.scratch import ScratchImage
 from classify.rules.steps import PixelSize, Plan
-from classify.rules.compiler import compile_tree
 from classify.rules.tree import RuleTree
+from features.errors import InputError
+from features.local.windows import LARGEST_BLOCK, Block, blocks_of
 from features.notes import Note
 from pipeline.config.schema import Config
 from pipeline.engines.rule_blocks import RuleBlocks
-from pipeline.engines.step import preview_step
-from pipeline.maps.previews import preview_grid, thin_into
-from features.errors import InputError
-from features.local.windows import LARGEST_BLOCK, Block, blocks_of
 from pipeline.maps.ground import pixel_size
+from pipeline.maps.previews import preview_grid, thin_into
 from pipeline.rules.rasters import grid_of, open_raster, palette_of, read_pixels, strips
 from pipeline.rules.settings import RuleSettings
 
@@ -121,7 +120,7 @@ class PhotographLayers:
         if window is None:
             preview = np.zeros((*preview_grid(self.grid).shape.yx, 3), np.uint8)
             for block in blocks_of(self.grid, LARGEST_BLOCK):
-                thin_into(preview, self.true_colour(block), block(self.grid))
+                thin_into(preview, self.true_colour(block), block, preview_step(self.grid))
             return preview
         patch = self.read(window, COLOURS)
         rgb = np.stack([patch.layers[name].astype(np.uint8) for name in COLOURS], axis=-1)

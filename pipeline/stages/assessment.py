@@ -2,18 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from classify.accuracy import assess
-from classify.registry import classifier_type
 from classify.splits import Split, make_splits, too_small_to_assess
 from pipeline.config.schema import Config
 from pipeline.console import progress
-from pipeline.stages.smoothing import SmoothingTuner
-from pipeline.training import Candidate, Learner, Trained, Trainer, TrainingTable, learner_for, main_candidate
 from pipeline.results import AccuracyFigures, Assessed, ClassifierResult, SelectorResult, WithheldAccuracy
+from pipeline.stages.smoothing import SmoothingTuner
+from pipeline.training import Candidate, Trained, Trainer, TrainingTable, learner_for, main_candidate
 from selection.curve import Choice, choose_subset, overlap
 
 SELECTOR_JUDGE = "rf"

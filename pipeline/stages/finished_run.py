@@ -57,7 +57,9 @@ class FinishedRun:
     def _imagery(self) -> tuple[Imagery, pd.DataFrame]:
         imagery, table = reopen(self.summary, self.model, self.config), self.tables.training
         columns, rows = np.floor(~imagery.grid.transform @ tuple(self.xy.T)).astype(int)
-        return imagery, pd.DataFrame({"pixel_row": rows, "pixel_col": columns, "label": table.labels, "group": table.groups})
+        return imagery, pd.DataFrame(
+            {"pixel_row": rows, "pixel_col": columns, "label": table.labels, "group": table.groups}
+        )
 
     def patch_table(self, learner: Learner) -> TrainingTable:
         """The samples' patches, for a classifier that reads those."""
@@ -65,7 +67,9 @@ class FinishedRun:
         values = imagery.sample(recipe, recipe.features, *pixel_indices(pixels)).values
         return replace(self.tables.training, features=recipe.features, values=values)
 
-    def close_ups(self, patches: TrainingTable | None, learners: Mapping[str, Learner]) -> tuple[CloseUps | None, list[Note]]:
+    def close_ups(
+        self, patches: TrainingTable | None, learners: Mapping[str, Learner]
+    ) -> tuple[CloseUps | None, list[Note]]:
         """Each classifier's map of one window, trained on all the samples, or a note on why there is none."""
         try:
             imagery, pixels = self._imagery
@@ -76,7 +80,9 @@ class FinishedRun:
         for name, learner in learners.items():
             recipe = learner.recipe_from(self.model.recipe)
             trained = LocalTrainer().train(learner, patches if patches and recipe.neighbours else self.tables.training)
-            plain = replace(self.model, recipe=recipe, trained=trained, merge=self._unmerged, postprocessing=PostProcessing())
+            plain = replace(
+                self.model, recipe=recipe, trained=trained, merge=self._unmerged, postprocessing=PostProcessing()
+            )
             models[f"none/{name}"] = imagery.adopt(plain)[0]
         return close_ups(imagery, self.model.recipe, models, pixels), []
 

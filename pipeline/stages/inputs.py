@@ -52,7 +52,9 @@ def read_run_inputs(
         located = locate(samples, imagery.grid, imagery.region, config.sample_file, config.seed)
     classes = tuple(class_order(located.pixels["label"]))
     if len(classes) < 2:
-        raise InputError(f"samples: a map needs two classes, and those in the region have {len(classes)}. Check --label.")
+        raise InputError(
+            f"samples: a map needs two classes, and those in the region have {len(classes)}. Check --label."
+        )
     Merge.of(classes, config.classes)
     return RunInputs(imagery, recipe, located, samples.read, areas)
 

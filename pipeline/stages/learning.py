@@ -74,7 +74,9 @@ def _describe(assessed: Assessed, model: Model, **fields: Any) -> Learning:
     estimator, classes, merge = model.trained.estimator, model.trained.table.classes, model.merge
     if hasattr(estimator, "member_shares"):
         weights = estimator.feature_importances_
-        fields["importances"] = {model.features[i]: round(float(weights[i]), 6) for i in np.argsort(-weights, kind="stable")}
+        fields["importances"] = {
+            model.features[i]: round(float(weights[i]), 6) for i in np.argsort(-weights, kind="stable")
+        }
         fields["ensemble"] = estimator.member_shares()
     if len(merge.legend.names) < len(classes):
         # Within one of the map's own classes, a confusion no longer counts.

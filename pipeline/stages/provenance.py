@@ -1,25 +1,20 @@
 """What is needed to repeat a job: versions, settings, scenes and the hashes of its input files."""
 
-import json
 import platform
-import re
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from odc.geo.geobox import GeoBox
 
-from features.acquisitions import Schedule
 from features.recipe import Period
+from features.redaction import redact
 from pipeline.areas.design import DESIGN_FILE
-from pipeline.areas.stage import AreaResult
 from pipeline.config.loading import input_paths
 from pipeline.config.schema import Config
-from pipeline.formats import RUN_FOLDER_VERSION
-from features.redaction import redact
 from pipeline.engines.base import Imagery
+from pipeline.formats import RUN_FOLDER_VERSION
 from pipeline.inputs.files import files_read_for
 from pipeline.results import GridRecord, ImageryRecord, PeriodRecord, SceneRecord, SeriesRecord, Summary
 from pipeline.runfolder import file_hash
@@ -55,7 +50,9 @@ def describe_job(command: str, config: Config, more_inputs: Iterable[Path] = ())
 
 
 def describe_grid(grid: GeoBox) -> GridRecord:
-    return GridRecord(crs=grid.crs and str(grid.crs), transform=grid.transform[:6], width=grid.width, height=grid.height)
+    return GridRecord(
+        crs=grid.crs and str(grid.crs), transform=grid.transform[:6], width=grid.width, height=grid.height
+    )
 
 
 def describe_imagery(imagery: Imagery) -> ImageryRecord:

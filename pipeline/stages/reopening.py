@@ -18,7 +18,7 @@ from pipeline.stages.provenance import hash_inputs
 def recorded_config(summary: MapSummary, url: str | None = None, **changes: Any) -> Config:
     """A run's settings, for reading only. A folder may come from anyone, so it never says where anything is sent."""
     access = summary.settings["earthengine"] | {"url": url, "also_export": ()}
-    own = {"earthengine": access, "compute": {}, "export": "download", "samples": None}
+    own: dict[str, Any] = {"earthengine": access, "compute": {}, "export": "download", "samples": None}
     return Config.model_validate(summary.settings | own | changes)
 
 

@@ -1,22 +1,17 @@
 """Read the recipe's features at the samples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from features.errors import InputError
-from features.fitting import fit_recipe
-from features.recipe import Recipe, dated
 from features.notes import Note
-from pipeline.cache import key_of
+from features.recipe import Recipe, dated
 from pipeline.engines.base import Imagery, Sampled
 from pipeline.inputs.labels import class_order
 from pipeline.inputs.pixels import Located
 from pipeline.inputs.samples import rejections
-from pipeline.job import Job
 from pipeline.training import TrainingTable
 
 SELDOM_CLEAR = 2 / 3

@@ -11,7 +11,6 @@ from scipy.special import expit
 from classify.postprocessing import PostProcessing, fit_calibration
 from classify.registry import classifier_type
 from classify.splits import tuning_folds
-from pipeline.config.schema import Config
 from pipeline.engines.base import Imagery, Probe, Probed
 from pipeline.model import Model
 from pipeline.training import Candidate, Trained
@@ -61,7 +60,10 @@ class SmoothingTuner:
         learner = replace(trained.learner, parameters=trained.learner.parameters | tuned)
         rng = np.random.default_rng(self.imagery.config.seed)
         folds = [
-            (self.imagery.trainer.train(learner, table.rows(fitted)), np.sort(rng.permutation(withheld)[:MOST_TUNING_PIXELS]))
+            (
+                self.imagery.trainer.train(learner, table.rows(fitted)),
+                np.sort(rng.permutation(withheld)[:MOST_TUNING_PIXELS]),
+            )
             for fitted, withheld in tuning_folds(table.labels, table.groups, self.imagery.config.seed)
         ]
         probes = [self._probe(fold, train[withheld]) for fold, withheld in folds]

@@ -1,7 +1,5 @@
 """Find samples whose label looks wrong: a forest that never saw the field is sure that it is something else."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 

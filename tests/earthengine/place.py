@@ -12,14 +12,13 @@ import rasterio
 import shapely
 from affine import Affine
 
-from features.acquisitions import plan_schedule
 from features.builder import build_recipe
 from features.fitting import fit_recipe
 from pipeline.cli import main
 from pipeline.commands.run import run
 from pipeline.config.loading import load_config
-from pipeline.job import in_season, open_engine
-from pipeline.stages.sampling import lattice
+from pipeline.engines.constants import lattice
+from pipeline.stages.preparation import prepare
 
 CLASSES = np.array(["wheat", "rapeseed", "water", "forest"])
 TODAY = date(2026, 1, 1)
@@ -32,12 +31,9 @@ def on_server(server, imagery="COPERNICUS/S2_HARMONIZED"):
 
 
 def opened(flags):
-    """An engine that has chosen its scenes, its schedule, and a recipe that is not yet fitted."""
-    config, timetable = in_season(load_config(flags=flags), TODAY)
-    engine = open_engine(config, timetable, None)
-    schedule = plan_schedule(timetable, engine.survey, config.calendar, TODAY)
-    engine.choose(schedule)
-    return engine, schedule, build_recipe(schedule.series, config.features)
+    """The imagery, its schedule, and a recipe that is not yet fitted."""
+    imagery = prepare(load_config(flags=flags), TODAY)
+    return imagery, imagery.schedule, build_recipe(imagery.schedule.series, imagery.config.features)
 
 
 def fitted(engine, recipe, levels=32):
@@ -84,7 +80,7 @@ class Place:
     def run(self, out, more=None, local=False):
         """Without the report, which takes longer than the rest and is written by the tests of whole commands."""
         with mock.patch("pipeline.report.write_report"):
-            return run(load_config(flags=self.flags(more, local) | {"out": str(out)}), TODAY)
+            return run(load_config(flags=self.flags(more, local) | {"out": str(out)}), TODAY).as_json()
 
     def arguments(self, more=None, local=False):
         """The same settings for the command line."""

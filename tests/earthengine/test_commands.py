@@ -2,34 +2,24 @@
 
 import json
 import re
-from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
 import tomli_w
-from nbclient import NotebookClient
 
+import cropmap
 from features.earthengine import evaluator
 from features.earthengine.reading import read_window
 from features.errors import InputError
 from pipeline.config.schema import Config
 from pipeline.notebook import feature_stack, open_run, run_on_earth_engine
 from pipeline.stages.finished_run import FinishedRun
-from tests.earthengine.place import command, read
+from tests.earthengine.place import command, opened, read
+from tests.notebooks import execute
 
 pytestmark = pytest.mark.earthengine
 
-ROOT = Path(__file__).parents[2]
 RULES = 'version = 1\n[[rules]]\nclass = "cropland"\nwhen = "NDVI_0225 > 0.4"\n'
-# The kernel is another process, which the fixture that keeps tests on loopback does not reach.
-GUARD = """
-import sys
-def guard(event, arguments):
-    if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", "localhost"):
-        raise SystemExit(f"left loopback for {arguments[0]}")
-sys.addaudithook(guard)
-"""
 
 
 @pytest.mark.parametrize("local", [False, True])
@@ -78,31 +68,47 @@ def test_the_images_are_the_runs_own(place, server, tmp_path):
     run = run_on_earth_engine(**place.flags(method | {"out": tmp_path, "earthengine.cloud_score": 0.7}))
     assert FinishedRun(tmp_path, Config()).config.earthengine.cloud_score == 0.7
     assert run.summary["masked_ha"] > 0
-    client, grid, names = run.engine.client, run.engine.grid, run.model.recipe.features
+    client, grid, names = opened(place.flags())[0].client, run.grid, run.model.recipe.features
     exported = read(server.operations[0].results[0])
     np.testing.assert_array_equal(np.nan_to_num(read_window(client, run.classified(), 1, grid)[0]), exported)
     likeliest = read_window(client, run.probabilities(), 4, grid).argmax(axis=0)
     np.testing.assert_array_equal(np.take(run.model.merge.codes, likeliest)[exported > 0], exported[exported > 0])
+    np.testing.assert_array_equal(run.map, exported)
+    assert run.probabilities().bandNames().getInfo() == ["forest", "rapeseed", "water", "wheat"]
+    assert run.sample_points().size().getInfo() == len(run.samples) == len(place.points)
     assert run.features().bandNames().getInfo() == list(names)
     assert feature_stack(**place.flags(method)).bandNames().getInfo() == list(names)
     rules.write_text(RULES.replace("0.4", "0.5"))
     with pytest.raises(InputError, match=r"rules\.toml has changed"):
-        open_run(tmp_path, url=server.url)
+        open_run(tmp_path, url=server.url).classified()
+
+
+def test_a_prediction_has_the_images_of_its_own_scenes(place, server, tmp_path):
+    trained = cropmap.run(**place.flags({"out": tmp_path / "run"}, local=True))
+    with pytest.raises(InputError, match="not on Earth Engine"):
+        trained.classified()
+    later = cropmap.predict(trained, **place.flags({"out": tmp_path / "later", "samples": None}))
+    np.testing.assert_array_equal(later.map, read(server.operations[0].results[0]))
+    assert [export.state for export in cropmap.status(later)] == ["SUCCEEDED"]
+
+
+def test_check_refuses_what_run_refuses(place, tmp_path, capsys):
+    (tmp_path / "rules.toml").write_text(RULES.replace("NDVI_0225", "NDVI_0101"))
+    for wrong in ({"areas.reference": str(place.samples)}, {"mask": str(tmp_path / "rules.toml")}):
+        messages = []
+        for name in ("check", "run"):
+            assert command(name, *place.arguments(wrong), "--out", tmp_path / "out") == 2
+            messages.append(capsys.readouterr().err.partition("ERROR")[2])
+        assert messages[0] == messages[1]
 
 
 def test_the_example_notebook(place, server, tmp_path, monkeypatch):
-    pytest.importorskip("ipykernel")
     settings = {"out": "out"}
     for key, value in place.flags().items():
         *table, name = key.split(".")
         (settings.setdefault(table[0], {}) if table else settings)[name] = value
     (tmp_path / "cropmap.toml").write_text(tomli_w.dumps(settings))
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    notebook = nbformat.read(ROOT / "examples/notebook.ipynb", 4)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(GUARD))
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
+    shown = execute("earth-engine.ipynb", tmp_path, monkeypatch)
     assert any("application/vnd.jupyter.widget-view+json" in each for each in shown)
     assert all(name in shown[-1]["text/plain"] for name in ("wheat", "water"))
     assert (server.count("maps"), len(server.operations)) == (4, 1)

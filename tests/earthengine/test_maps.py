@@ -14,7 +14,7 @@ from pipeline.areas.stage import run_area
 from pipeline.commands.predict import predict
 from pipeline.commands.run import run
 from pipeline.config.loading import load_config
-from pipeline.engines.earthengine import cropland, engine, tally
+from pipeline.engines.earthengine import archive, cropland, tally
 from pipeline.engines.earthengine.places import COUNTIES
 from pipeline.stages import delivery, pictures
 from tests.earthengine.place import CLASSES, TODAY, hectares, on_server, opened, read
@@ -150,7 +150,7 @@ def test_the_county_is_found_by_its_point_and_checked_by_its_area(place, server)
     with pytest.raises(InputError, match="Give --boundary"):
         opened(flags)
     server.add_table(COUNTIES, place.frame([place.outline, shapely.box(60, 0, 90, 48)], shapeName=["Here", "There"]))
-    assert "that of Here" in opened(flags | {"place.area_km2": 0.22})[0].notes[0]
+    assert "that of Here" in opened(flags | {"place.area_km2": 0.22})[0].notes[0].en
     with pytest.raises(InputError, match=r"not about 1,570\. Give --boundary"):
         opened(flags | {"place.area_km2": 1570})
 
@@ -169,7 +169,7 @@ def land_cover(place, server, tmp_path):
 
 def masked_in(place, mask, values=()):
     opened_engine = opened(place.flags(ONE_CLOUDY_DATE | {"mask": str(mask), "map.mask_values": values}))[0]
-    return read_window(opened_engine.client, opened_engine.cropland.image, 1, opened_engine.grid)[0]
+    return read_window(opened_engine.client, opened_engine.mask.image, 1, opened_engine.grid)[0]
 
 
 def test_masks_of_every_kind(place, server, land_cover, tmp_path):
@@ -194,6 +194,6 @@ def test_an_intricate_boundary_is_simplified_or_refused(place, monkeypatch):
     simplified = opened(flags)[0]
     assert "moved by up to 0.2 m" in simplified.notes[0]
     assert simplified.region.area == pytest.approx(circle.area * 100, rel=1e-3)
-    monkeypatch.setattr(engine, "MOST_BOUNDARY_VERTICES", 6)
+    monkeypatch.setattr(archive, "MOST_BOUNDARY_VERTICES", 6)
     with pytest.raises(InputError, match="even when simplified by half a pixel"):
         opened(flags)

@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 import shapely
 
-from classify.earthengine.registry import FITTED_FORMS
 from features.earthengine.reading import read_window
 from features.projection import transformer
 from pipeline.commands.check import check
@@ -75,9 +74,9 @@ def test_a_classifier_gives_the_local_answers(flags, downloaded, name):
     model, engine = load_model(downloaded[0]), opened(flags)[0]
     table = model.trained.table.columns([f for f in model.features if f.startswith(("NDVI", "B4_02"))])
     features, learner = engine.evaluator(model.recipe).image(table.features), Learner(name, 0)
-    trained = engine.train(learner, table)
-    both = features.addBands(engine.form(trained).labels(features))
+    trained = engine.trainer.train(learner, table)
+    both = features.addBands(engine.trainer.image_classifier(trained).labels(features))
     *values, labels = read_window(engine.client, both, len(table.features) + 1, engine.grid)
-    local = trained.estimator if name in FITTED_FORMS else LocalTrainer().train(learner, table).estimator
+    local = trained.estimator or LocalTrainer().train(learner, table).estimator
     agreement = np.mean(local.predict(np.reshape(values, (len(values), -1)).T) == labels.ravel())
     assert agreement > {"rf": 0.85, "svm": 0.98}.get(name, 0.999)

@@ -24,7 +24,7 @@ def config_for(county, out, **settings):
 
 
 def run_county(county, out, **settings):
-    return run(config_for(county, out, **settings))
+    return run(config_for(county, out, **settings)).as_json()
 
 
 def arguments_for(county, out, *more):

@@ -11,8 +11,9 @@ from scipy import ndimage
 
 from features.builder import FeatureSettings
 from features.local.tables import TableRecipe
+from features.local.windows import Block
 from pipeline.demo.landscape import CLASSES
-from pipeline.engines.local import LocalEngine
+from pipeline.engines.local import LocalImagery
 from tests.pipeline.running import pixels, run_county
 
 DEFAULT = {"classifier": "auto", "parameters": {"n_estimators": 30}}
@@ -67,15 +68,17 @@ def test_a_smoothed_map_does_not_depend_on_blocks_and_predict_repeats_it(county,
 
 
 def test_what_is_assessed_is_the_final_map(county, tmp_path, monkeypatch):
-    probe, compared = LocalEngine.probe, []
+    probe, compared = LocalImagery.probe, []
 
     def checked(engine, probes, options):
         found = probe(engine, probes, options)
-        whole_map = engine.classify(replace(probes[-1].model, postprocessing=options[0]), engine.grid)
+        whole_map = engine.classifier(replace(probes[-1].model, postprocessing=options[0]))(
+            Block(0, 0, *engine.grid.shape)
+        )["map"]
         compared.append((whole_map[probes[-1].rows, probes[-1].columns] - 1, found[-1].labels[0]))
         return found
 
-    monkeypatch.setattr(LocalEngine, "probe", checked)
+    monkeypatch.setattr(LocalImagery, "probe", checked)
     summary = run_county(county, tmp_path, map__smoothing=2, map__minimum_pixels=6)
     [(mapped, probed)] = compared
     assert (mapped == probed).all()

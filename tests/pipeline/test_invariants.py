@@ -164,6 +164,24 @@ def test_kappa_is_near_zero_with_shuffled_labels_on_real_parcels(data, tmp_path,
     assert abs(summary["accuracy"]["kappa"]) < 0.15
 
 
+@pytest.mark.parametrize("smoothing", ["auto", 3])
+def test_kappa_is_near_zero_with_shuffled_labels_for_the_default_with_smoothing(county, tmp_path, smoothing):
+    """Each field is a square within one class of the simulated county, so its pixels give one another away."""
+    truth, rng = pixels(county / "truth.tif"), np.random.default_rng(0)
+    blocks = truth.reshape(len(truth) // 4, 4, -1, 4)
+    rows, columns = np.nonzero(np.ptp(blocks, axis=(1, 3))[::2, ::2] == 0)
+    chosen = rng.choice(len(rows), 150, replace=False)
+    with rasterio.open(county / "truth.tif") as raster:
+        x, y = raster.transform @ (columns[chosen] * 8, rows[chosen] * 8)
+    labels = rng.permutation(np.arange(150) % 3)
+    fields = gpd.GeoDataFrame({"class": labels}, geometry=shapely.box(x, y - 40, x + 40, y), crs=CRS)
+    fields.to_file(tmp_path / "shuffled.gpkg")
+    method = {"classifier": "auto", "map__smoothing": smoothing, "assessment__scheme": "folds", "assessment__folds": 3}
+    summary = run_county(county, tmp_path / "out", samples=tmp_path / "shuffled.gpkg", **method)
+    assert summary["accuracy"]["tested_pixels"] > 1000
+    assert abs(summary["accuracy"]["kappa"]) < 0.15
+
+
 @pytest.mark.parametrize("brightness", [0, 1, 9000])
 def test_what_lies_under_a_cloud_never_reaches_a_feature(own_county, finished, tmp_path, brightness):
     for scene in (own_county / "scenes").iterdir():
@@ -180,6 +198,6 @@ def test_what_lies_under_a_cloud_never_reaches_a_feature(own_county, finished, t
 
 
 def test_the_model_is_trained_on_all_samples(finished):
-    summary = json.loads((finished / "summary.json").read_text())
+    summary = json.loads((finished / "summary.json").read_bytes())
     assert len(load_model(finished).trained.table.labels) == summary["samples"]["pixels"]
     assert summary["accuracy"]["tested_pixels"] == pytest.approx(0.3 * summary["samples"]["pixels"], abs=5)

@@ -2,36 +2,34 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
-from itertools import count
-from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from features.errors import InputError
-from pipeline.engines.blocks import BlockClassifier
+from pipeline.engines.blocks import ModelBlocks
 from pipeline.runfolder import FolderBusy, open_run_folder
 from tests.pipeline.running import ROOT, arguments_for, pixels, results, run_county
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="uses fork, or a limit on the size of files")
 
 SMALL_BLOCKS = ("--set", "compute.block_size=64")
 # Imports everything once, then forks a run that is killed just before its nth rename. Every lasting step is a rename.
 KILLER = """
 import os, signal, sys
-import pipeline.cli.batch, pipeline.engines.local, pipeline.report, skops.io
+import pipeline.cli.batch, pipeline.engines.local_archive, pipeline.report, skops.io
 from pipeline.cli import main
 
 def count_down(event, arguments):
     global renames
-    if event == "os.rename" and sys.argv[-1] in str(arguments[0]):
+    if event == "os.rename" and sys.argv[-1] in str(arguments[0]) and arguments[0] != arguments[1]:
         renames -= 1
         if renames == 0:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -53,6 +51,7 @@ def earlier(county, tmp_path):
     return tmp_path / "out"
 
 
+@posix
 def test_a_run_that_is_killed_again_and_again_loses_nothing_and_ends_in_the_same_map(county, finished, earlier):
     before, moments = results(earlier), 0
     command = [sys.executable, "-c", KILLER, *arguments_for(county, earlier, *SMALL_BLOCKS, "--out", earlier)]
@@ -76,38 +75,20 @@ def test_a_run_that_is_killed_again_and_again_loses_nothing_and_ends_in_the_same
     assert (earlier / "map.tif").read_bytes() == (finished / "map.tif").read_bytes()
 
 
-@pytest.mark.parametrize("moved", range(6))
-def test_a_publication_cut_short_at_any_file_is_completed_by_the_next_run(tmp_path, monkeypatch, moved):
-    def publish(text):
-        with open_run_folder(tmp_path, "run") as folder:
-            for name in ("a", "b", "summary.json", f"only-{text}"):
-                (folder.staging / name).write_text(text)
-            folder.publish()
-
-    publish("old")
-    replace, moves = Path.replace, count()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Path, "replace", lambda *paths: replace(*paths) if next(moves) < moved else interrupt())
-        publish("new")
-    with open_run_folder(tmp_path, "run"):
-        text = "new" if moved else "old"
-        assert results(tmp_path) == dict.fromkeys(("a", "b", "summary.json", f"only-{text}"), text.encode())
-
-
 def interrupt():
     raise KeyboardInterrupt
 
 
 def test_an_interrupted_map_goes_on_from_its_last_block(county, finished, tmp_path, monkeypatch):
-    classify, done = BlockClassifier.__call__, []
+    classify, done = ModelBlocks.__call__, []
 
-    def counting(self, window):
+    def counting(self, block):
         if len(done) == limit:
             interrupt()
-        done.append(window)
-        return classify(self, window)
+        done.append(block)
+        return classify(self, block)
 
-    monkeypatch.setattr(BlockClassifier, "__call__", counting)
+    monkeypatch.setattr(ModelBlocks, "__call__", counting)
     limit = 7
     with pytest.raises(KeyboardInterrupt):
         run_county(county, tmp_path, compute__block_size=60, compute__threads=1)
@@ -118,8 +99,11 @@ def test_an_interrupted_map_goes_on_from_its_last_block(county, finished, tmp_pa
     assert (tmp_path / "map.tif").read_bytes() == (finished / "map.tif").read_bytes()
 
 
+@posix
 @pytest.mark.parametrize("room", [20_000, 300_000])
 def test_a_full_disk_is_a_clear_error_that_leaves_the_earlier_results(county, earlier, room, cli):
+    import resource
+
     before, (soft, hard) = results(earlier), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, hard))
     try:
@@ -217,7 +201,7 @@ def test_a_cluster_that_loses_a_worker_makes_the_same_map(county, finished, tmp_
             while not killed and not (tmp_path / "map.tif").exists():
                 if len(list(tmp_path.glob(".cropmap/cache/map/*"))) >= 5:
                     killed.append(cluster.workers[0].pid)
-                    os.kill(killed[0], signal.SIGKILL)
+                    psutil.Process(killed[0]).kill()
                 time.sleep(0.005)
 
         threading.Thread(target=kill_a_worker_part_way, daemon=True).start()

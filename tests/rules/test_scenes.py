@@ -35,7 +35,7 @@ def run_rules(place, folder, text, more=None, local=False):
     folder.mkdir(exist_ok=True)
     (folder / "mine.toml").write_text(text)
     flags = place.flags({"samples": None, "out": str(folder / "out"), **(more or {})}, local)
-    return rules(folder / "mine.toml", load_config(flags=flags), TODAY)
+    return rules(folder / "mine.toml", load_config(flags=flags), TODAY).as_json()
 
 
 def test_both_engines_make_the_same_map(place, tmp_path):

@@ -65,7 +65,7 @@ class Town:
         return load_config(flags=flags | {f"rules.{key}": value for key, value in settings.items()})
 
     def run(self, image=None, reference=None, tree=None, **settings):
-        return rules(tree or self.rules, self.config(image, reference, **settings))
+        return rules(tree or self.rules, self.config(image, reference, **settings)).as_json()
 
     @property
     def map(self):

@@ -102,5 +102,3 @@ def _collections(config: Config) -> list[Collection]:
             )
     radar = [collection_named(RADAR)] if config.features.radar and not main.sensor.radar else []
     return [main, *more, *radar]
-
-

@@ -55,7 +55,9 @@ def choose_destinations(config: Config, account: Account) -> dict[str, Destinati
     rasters = [CLASS_MAP.name, *(name for name in settings.also_export if name != "samples")]
     chosen = {} if config.export == "download" else dict.fromkeys(rasters, _destination(config, account))
     if "samples" in settings.also_export:
-        chosen["samples"] = chosen[CLASS_MAP.name] if config.export in ("drive", "gcs") else Destination("drive", DRIVE_FOLDER)
+        chosen["samples"] = (
+            chosen[CLASS_MAP.name] if config.export in ("drive", "gcs") else Destination("drive", DRIVE_FOLDER)
+        )
     if account.is_service_account and any(destination.kind == "drive" for destination in chosen.values()):
         raise InputError(
             "export: a service account has no Drive storage of its own. Use --export gcs, asset or download, and "

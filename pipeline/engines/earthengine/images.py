@@ -10,8 +10,8 @@ from classify.earthengine.base import ImageClassifier, position_of_greatest
 from classify.familiarity import Familiarity
 from classify.postprocessing import PostProcessing
 from features.earthengine.evaluator import Evaluator
-from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED
+from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
 from pipeline.model import Model
 
 
@@ -54,10 +54,14 @@ class MapImages:
         else:
             labels, probabilities = self.post_processed(post)
             if post.calibration:
-                extra[CONFIDENCE.name] = postprocessing.confidence(post, labels, probabilities, len(codes)).multiply(seen)
+                extra[CONFIDENCE.name] = postprocessing.confidence(post, labels, probabilities, len(codes)).multiply(
+                    seen
+                )
         classes = labels.updateMask(seen).remap(list(range(len(codes))), list(codes))
         images = {
-            CLASS_MAP.name: classes.unmask(UNOBSERVED, False).where(wanted.Not(), MASKED).where(self.inside.Not(), OUTSIDE),
+            CLASS_MAP.name: classes.unmask(UNOBSERVED, False)
+            .where(wanted.Not(), MASKED)
+            .where(self.inside.Not(), OUTSIDE),
             CLEAR_DAYS.name: clear_days.min(255).multiply(self.inside),
             **extra,
         }

@@ -2,41 +2,37 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import ee
 import numpy as np
 import pandas as pd
-import shapely
 from affine import Affine
 from odc.geo.geobox import GeoBox
 
 from features.earthengine import literals
-from features.earthengine.client import Client
 from features.earthengine.failures import TooHeavy
-from features.earthengine.reading import read_bands, read_pixels
+from features.earthengine.reading import read_pixels
 from features.local.windows import Block, blocks_of
 from features.projection import transformer
 from pipeline.cache import StageCache, key_of
-from pipeline.config.schema import ComputeSettings
 from pipeline.console import progress
-from pipeline.engines.base import Mapped, MapRequest
-from pipeline.engines.base import Rasters
+from pipeline.engines.base import Mapped, MapRequest, Rasters
 from pipeline.engines.earthengine.blocks import ServerBlocks
+from pipeline.engines.earthengine.destinations import Destination
+from pipeline.engines.earthengine.exports import Exports, Order
+from pipeline.engines.earthengine.images import published
+from pipeline.engines.earthengine.ledger import DONE
+from pipeline.engines.earthengine.tally import ZoneTally, parcel_batches, tally_parcels
+from pipeline.engines.local_map import map_locally
 from pipeline.engines.step import preview_step
+from pipeline.maps.ground import LONLAT
+from pipeline.maps.legend import OUTSIDE
 from pipeline.maps.previews import preview_grid
 from pipeline.maps.rasters import CLASS_MAP, RASTERS
 from pipeline.results import MapLocation
-from pipeline.engines.earthengine.destinations import Destination
-from pipeline.engines.earthengine.exports import Exports, Order
-from pipeline.engines.earthengine.images import MapImages, published
-from pipeline.engines.earthengine.ledger import DONE, LEDGER_FILE
-from pipeline.engines.earthengine.tally import ZoneTally, parcel_batches, tally_parcels
-from pipeline.engines.local_map import map_locally
-from pipeline.maps.ground import LONLAT
-from pipeline.maps.legend import OUTSIDE
 from pipeline.runfolder import SAMPLES_FILE
 
 log = logging.getLogger(__name__)

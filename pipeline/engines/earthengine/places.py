@@ -73,7 +73,10 @@ def find_county(client: Client, place: PlaceSettings) -> tuple[shapely.Geometry,
             f"boundary: the geoBoundaries outline of {name} covers {km2:,.0f} km², not about {place.area_km2:,.0f}. "
             f"{remedy}"
         )
-    return outline, Note(f"The boundary is that of {name} ({km2:,.0f} km²) in geoBoundaries 6.0, and is not an official one.", f"边界取自 geoBoundaries 6.0 中的 {name}（{km2:,.0f} 平方千米），并非官方边界。")
+    return outline, Note(
+        f"The boundary is that of {name} ({km2:,.0f} km²) in geoBoundaries 6.0, and is not an official one.",
+        f"边界取自 geoBoundaries 6.0 中的 {name}（{km2:,.0f} 平方千米），并非官方边界。",
+    )
 
 
 def vertex_count(shapes: np.ndarray) -> int:
@@ -87,7 +90,12 @@ def simplified(shapes: np.ndarray, most: int, grid: GeoBox, what: Note, remedy: 
     for share in SIMPLIFICATIONS:
         metres = share * grid.transform.a
         if vertex_count(fewer := shapely.simplify(shapes, metres)) <= most:
-            return fewer, [Note(f"To fit a request to Earth Engine, the outline of {what} was moved by up to {metres:g} m.", f"受 Earth Engine 请求大小的限制，{what.zh}已简化，最大偏移 {metres:g} 米。")]
+            return fewer, [
+                Note(
+                    f"To fit a request to Earth Engine, the outline of {what} was moved by up to {metres:g} m.",
+                    f"受 Earth Engine 请求大小的限制，{what.zh}已简化，最大偏移 {metres:g} 米。",
+                )
+            ]
     raise InputError(
         f"The outline of {what} has {vertex_count(fewer):,} vertices even when simplified by half a pixel, and a "
         f"request to Earth Engine has room for {most:,}. {remedy}"

@@ -12,8 +12,8 @@ from features.earthengine.client import Client, quarters
 from features.earthengine.reading import by_server_tile, quadrants
 from features.errors import ServiceError
 from features.notes import Note
-from pipeline.maps.rasters import CLASS_MAP, UNFAMILIAR, UNFAMILIARITY
 from pipeline.engines.earthengine.places import simplified, vertex_count
+from pipeline.maps.rasters import CLASS_MAP, UNFAMILIAR, UNFAMILIARITY
 from pipeline.maps.tally import CODES, Zones
 
 MOST_VERTICES = 20_000
@@ -86,7 +86,9 @@ def parcel_batches(parcels: Zones, grid: GeoBox) -> tuple[np.ndarray, list[np.nd
     shapes = shapely.clip_by_rect(parcels.in_crs(grid.crs), *grid.boundingbox)
     for large in np.flatnonzero(shapely.get_num_coordinates(shapes) > MOST_VERTICES):
         what = Note(f"the parcel in row {parcels.names[large]}", f"第 {parcels.names[large]} 行的地块")
-        shapes[[large]], _ = simplified(shapes[[large]], MOST_VERTICES, grid, what, "Simplify it, or give it as a zone.")
+        shapes[[large]], _ = simplified(
+            shapes[[large]], MOST_VERTICES, grid, what, "Simplify it, or give it as a zone."
+        )
     present = np.flatnonzero(shapely.area(shapes) > 0)
     columns, rows = ~grid.transform @ tuple(shapely.bounds(shapes[present])[:, :2].T)
     batches: list[list[int]] = []
