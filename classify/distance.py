@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from classify.base import PixelClassifier, check_shapes, fit_scaling
-from classify.kernels.distances import standardise
-from classify.kernels.lanes import best_rows
-from classify.kernels.layer import weighted_sums
+from classify.kernels.blocks import best_rows, standardise
+from classify.kernels.linear import weighted_sums
 
 
 class MinimumDistanceClassifier(PixelClassifier):

@@ -12,8 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from classify.base import PixelClassifier, check_setting, check_shapes, fit_scaling
 from classify.kernel_ridge import KernelModel
+from classify.kernels.blocks import standardise_clipped
 from classify.kernels.descent import TILE
-from classify.kernels.distances import BATCH, standardise_clipped
+from classify.kernels.distances import BATCH
 from classify.kernels.trees import MAX_TREES, Trees
 from classify.splits import Split, tuning_folds
 from features.parallel import map_threads

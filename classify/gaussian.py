@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from classify.base import PixelClassifier, check_setting, check_shapes, fit_scaling
-from classify.kernels.distances import gaussian_scores, standardise
-from classify.kernels.lanes import best_rows, pad_to_words
+from classify.kernels.blocks import best_rows, pad_to_words, standardise
+from classify.kernels.distances import gaussian_scores
 from classify.splits import tuning_folds
 from features.errors import InputError
 from features.limits import refuse_past

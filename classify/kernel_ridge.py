@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from classify.kernels.distances import BATCH, laplace_scores
-from classify.kernels.layer import weighted_sums
+from classify.kernels.linear import weighted_sums
 
 DIRECTIONS = 32
 FIRST_FIT_ROWS, GRADIENT_ROWS = 1_000, 400

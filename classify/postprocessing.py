@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from classify.kernels.blocks import best_rows
+
 UNSET = 255
 MOST_LEVELS = 4
 # Probabilities are held this far from 0 and 1 before their log-odds are taken.
@@ -51,7 +53,7 @@ class PostProcessing:
         for step in self.steps:
             offsets = np.array([step * (down * width + right) for down in (-1, 0, 1) for right in (-1, 0, 1)])
             flat = _smooth(flat, guides.reshape(len(guides), -1), weights, offsets)
-        labels = _likeliest(flat).reshape(height, width)
+        labels = best_rows(flat).astype(np.uint8).reshape(height, width)
         if self.growth_rounds:
             labels = self._without_small_clumps(labels, seen, classes)
         return labels, flat.reshape(probabilities.shape)
@@ -123,17 +125,6 @@ def _smooth(probabilities: np.ndarray, guides: np.ndarray, seen: np.ndarray, off
             for i in range(n):
                 into[i] /= max(total[i], np.float32(1e-30))
     return smoothed
-
-
-@njit(cache=True, nogil=True)
-def _likeliest(probabilities: np.ndarray) -> np.ndarray:
-    labels, best = np.zeros(probabilities.shape[1], np.uint8), probabilities[0].copy()
-    for label in range(1, len(probabilities)):
-        chances = probabilities[label]
-        for i in range(len(best)):
-            labels[i] = np.uint8(label) if chances[i] > best[i] else labels[i]
-            best[i] = max(best[i], chances[i])
-    return labels
 
 
 @njit(cache=True, nogil=True)

@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from classify.base import PixelClassifier, check_setting, check_shapes, fit_scaling
-from classify.kernels.distances import standardise
+from classify.kernels.blocks import standardise
 from classify.splits import sample_rows, tuning_folds
 from classify.support_vectors import SupportVectors
 from features.limits import MAX_SAMPLES

@@ -5,8 +5,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from classify.base import check_shapes
-from classify.kernels.distances import standardise
-from classify.kernels.lanes import pad_to_words
+from classify.kernels.blocks import pad_to_words, standardise
 from classify.support_vectors import SupportVectors
 from classify.svm import SVMClassifier
 from features.parallel import map_threads

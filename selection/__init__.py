@@ -4,10 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from selection.curve import Choice, choose_subset, overlap
+    from selection.curve import METHODS, Choice, choose_subset, overlap
     from selection.estimators import CFS, MultiSURF, RandomForestRFE, ReliefF
-
-METHODS = ("rf-rfe", "relieff", "cfs", "multisurf")
 
 __all__ = ["CFS", "METHODS", "Choice", "MultiSURF", "RandomForestRFE", "ReliefF", "choose_subset", "overlap"]
 
@@ -15,5 +13,5 @@ __all__ = ["CFS", "METHODS", "Choice", "MultiSURF", "RandomForestRFE", "ReliefF"
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "curve" if name in ("Choice", "choose_subset", "overlap") else "estimators"
+    module = "curve" if name in ("METHODS", "Choice", "choose_subset", "overlap") else "estimators"
     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -2,7 +2,7 @@
 
 None of them allocates, so they do without numba's reference counting, which is slow to run and to compile.
 A helper is called from kernels only, and is cached as part of them. numba watches only a kernel's own file,
-so delete selection/__pycache__ after editing lanes.py or splits.py.
+so after editing lanes.py or splits.py delete the __pycache__ here and in classify/kernels.
 """
 
 from typing import Any

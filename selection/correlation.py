@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from features.parallel import map_threads, spans
 from selection.compiled import helper, kernel
 from selection.discretise import mdl_bins, n_log_n
 from selection.ranking import Ranking
 from selection.table import Table
-from selection.threads import spans, thread_pool
 
 NO_CORRELATION = 1e-6
 CELLS_A_TASK = 2**15
@@ -61,13 +61,12 @@ def _correlations(table: Table) -> np.ndarray:
     def correlate(span: tuple[int, int]) -> None:
         _correlate(bins, sizes, entropies, logs, *span, np.zeros(4 * sizes.max() ** 2, np.uint32), correlations)
 
-    with thread_pool() as pool:
-        spread = pool.map if len(tasks) > 2 else map
-        list(spread(discretise, tasks))
-        counts = [np.bincount(column) for column in bins]
-        sizes = np.array([len(count) for count in counts])
-        entropies = logs[rows] - np.add.reduceat(logs[np.concatenate(counts)], np.cumsum(sizes) - sizes)
-        list(spread(correlate, tasks))
+    spread = map_threads if len(tasks) > 2 else map
+    list(spread(discretise, tasks))
+    counts = [np.bincount(column) for column in bins]
+    sizes = np.array([len(count) for count in counts])
+    entropies = logs[rows] - np.add.reduceat(logs[np.concatenate(counts)], np.cumsum(sizes) - sizes)
+    list(spread(correlate, tasks))
     return correlations
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from selection import METHODS
+from features.parallel import map_threads
 from selection.correlation import rank_by_merit
 from selection.elimination import rank_by_elimination
 from selection.forest import Forests
@@ -14,7 +14,6 @@ from selection.multisurf import rank_by_multisurf
 from selection.ranking import Ranking
 from selection.relief import rank_by_relief
 from selection.table import Table
-from selection.threads import thread_pool
 
 TREES = 100
 MAX_ROWS = 5_000
@@ -27,6 +26,7 @@ _RANKERS: dict[str, Callable[[Table, int], Ranking]] = {
     "cfs": lambda table, seed: rank_by_merit(table),
     "multisurf": lambda table, seed: rank_by_multisurf(table.thinned(MAX_MULTISURF_ROWS, seed)),
 }
+METHODS = tuple(_RANKERS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,7 @@ def kappa_curve(table: Table, order: np.ndarray, seed: int) -> np.ndarray:
     """The out-of-bag kappa of a forest on the first 1, 2, … of the columns in `order`. Rows are sorted by class."""
     # Another seed than the ranking's, whose columns were picked to suit its own bootstrap samples.
     forests = Forests(Table(table.values[:, order], table.classes, table.groups), TREES, seed + 1)
-    with thread_pool() as pool:
-        return np.array(list(pool.map(forests.kappa, (np.arange(size + 1) for size in range(len(order))))))
+    return np.array(list(map_threads(forests.kappa, (np.arange(size + 1) for size in range(len(order))))))
 
 
 def size_near_best(kappas: np.ndarray) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 from selection.forest import Forests
 from selection.ranking import Ranking, best_first, constant_columns
 from selection.table import Table
-from selection.threads import thread_pool
 
 ONE_AT_A_TIME = 100
 SHARE_DROPPED = 0.1
@@ -30,12 +29,11 @@ def rank_by_elimination(table: Table, trees: int = 100, seed: int = 0, step: int
     importances = np.zeros(len(constant))
     order = best_first(importances, constant)
     varying = left = int(np.sum(~constant))
-    with thread_pool() as pool:
-        while left > 1 or left == varying > 0:
-            columns = np.sort(order[:left])
-            scores = forests.importances(columns, pool)
-            if left == varying:
-                importances[columns] = scores
-            order[:left] = columns[np.argsort(-scores, kind="stable")]
-            left -= max(step, min(int(left * SHARE_DROPPED), left - ONE_AT_A_TIME))
+    while left > 1 or left == varying > 0:
+        columns = np.sort(order[:left])
+        scores = forests.importances(columns)
+        if left == varying:
+            importances[columns] = scores
+        order[:left] = columns[np.argsort(-scores, kind="stable")]
+        left -= max(step, min(int(left * SHARE_DROPPED), left - ONE_AT_A_TIME))
     return Ranking(order, importances)

@@ -1,12 +1,10 @@
 """Many random forests on one table, each on other columns, scored out of bag."""
 
-from concurrent.futures import Executor
-
 import numpy as np
 
+from features.parallel import core_count, map_threads, spans
 from selection.splits import TOP_CODE, Search
 from selection.table import Table
-from selection.threads import core_count, spans
 from selection.trees import Scratch, grow_trees
 
 # The pixels of a field are much alike, so a tree learns little from more than a few of each.
@@ -43,16 +41,13 @@ class Forests:
             self._counts[tree] = len(inside), len(outside)
         self._seed = seed
 
-    def importances(self, columns: np.ndarray, pool: Executor) -> np.ndarray:
+    def importances(self, columns: np.ndarray) -> np.ndarray:
         """For each of `columns`, the mean over trees of the rise in out-of-bag error when it is permuted."""
         trees = len(self._bags)
         seeds, votes = self._seeds(columns), np.zeros((0, 0), np.int32)
         losses = np.zeros((trees, len(self._codes)), np.int32)
-        own, *others = (slice(*span) for span in spans(trees, -(-trees // core_count())))
-        pending = [pool.submit(self._grow, columns, part, seeds, votes, losses) for part in others]
-        self._grow(columns, own, seeds, votes, losses)
-        for task in pending:
-            task.result()
+        parts = (slice(*span) for span in spans(trees, -(-trees // core_count())))
+        list(map_threads(lambda part: self._grow(columns, part, seeds, votes, losses), parts))
         return (losses[:, columns] / np.maximum(self._counts[:, 1:], 1)).mean(axis=0)
 
     def votes(self, columns: np.ndarray) -> np.ndarray:

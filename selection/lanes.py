@@ -1,17 +1,24 @@
-"""Vectors of 32 numbers for numba kernels, which LLVM maps to whatever SIMD the processor has.
+"""SIMD vectors for numba kernels, which LLVM maps to whatever the processor has: AVX-512, AVX2 or NEON.
 
-numba vectorises single loops only, and cannot hold running totals in registers across a nest of them.
-These functions can be called from kernels alone. They check no bounds.
+numba vectorises single loops only, and cannot hold running totals in registers across a nest of them. Every lane runs
+the same instructions, so a pixel's result does not depend on where it lies in a block, as it would with BLAS.
+
+Vectors of one type and width take + - * / <= == > min and max. They exist in kernels alone. Offsets count items from
+the start of a contiguous array, and no bounds are checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+# The lanes of `load` and `splat`. `loader` and `splatter` give other widths.
 WIDTH = 32
 
 # Untyped, because numba's own annotation makes callers pass the typing context too.
@@ -19,15 +26,17 @@ intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    """The numba type of a vector of `width` numbers or truths."""
+
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.width))
 
 
 def _compare(builder: Any, dtype: Any, relation: str, a: Any, b: Any) -> Any:
@@ -40,7 +49,7 @@ def _define(operation: Callable, emit: Callable[[Any, Any, Any, Any], Any], resu
     """Give `operation` a meaning on two vectors of one type. `emit` takes the builder, that type and both."""
 
     def result_type(a: Any, b: Any) -> Any:
-        return (result or a) if isinstance(a, Lanes) and a == b else None
+        return Lanes(result or a.dtype, a.width) if isinstance(a, Lanes) and a == b else None
 
     type_callable(operation)(lambda context: result_type)
     lower_builtin(operation, Lanes, Lanes)(
@@ -56,50 +65,66 @@ _define(operator.add, _instruction("add"))
 _define(operator.sub, _instruction("sub"))
 _define(operator.mul, _instruction("mul"))
 _define(operator.truediv, _instruction("div"))
-_define(operator.le, lambda builder, dtype, a, b: _compare(builder, dtype, "<=", a, b), Lanes(types.boolean))
-_define(operator.eq, lambda builder, dtype, a, b: _compare(builder, dtype, "==", a, b), Lanes(types.boolean))
+_define(operator.le, lambda builder, dtype, a, b: _compare(builder, dtype, "<=", a, b), types.boolean)
+_define(operator.eq, lambda builder, dtype, a, b: _compare(builder, dtype, "==", a, b), types.boolean)
+_define(operator.gt, lambda builder, dtype, a, b: _compare(builder, dtype, ">", a, b), types.boolean)
 _define(min, lambda builder, dtype, a, b: builder.select(_compare(builder, dtype, "<", a, b), a, b))
 _define(max, lambda builder, dtype, a, b: builder.select(_compare(builder, dtype, ">", a, b), a, b))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, width: int) -> Any:
     start = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(start, [offset]), context.get_value_type(Lanes(array_type.dtype)).as_pointer())
+    vector = context.get_value_type(Lanes(array_type.dtype, width))
+    return builder.bitcast(builder.gep(start, [offset]), vector.as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), lanes))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
 
 
-@intrinsic
-def load(typing: Any, array: Any, offset: Any) -> Any:
-    """The 32 items from a flat `offset` in a contiguous array."""
+def _float_function(builder: Any, name: str, *vectors: Any) -> Any:
+    """Call one of LLVM's functions of float32 vectors."""
+    kind = vectors[0].type
+    signature, name = ir.FunctionType(kind, [kind] * len(vectors)), f"llvm.{name}.v{kind.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=1)
 
-    return Lanes(array.dtype)(array, types.intp), emit
+def loader(width: int) -> Any:
+    """A kernel function `load(array, offset)` that gives the `width` items from there."""
+
+    def load(typing: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, array, args[0], args[1], width), align=1)
+
+        return Lanes(array.dtype, width)(array, types.intp), emit
+
+    return intrinsic(load)
+
+
+def splatter(width: int, dtype: Any = None) -> Any:
+    """A kernel function `splat(value)` that fills `width` lanes with the value, cast to any numba `dtype` given."""
+
+    def splat(typing: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            empty = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+            return _shuffle(builder, builder.insert_element(empty, args[0], ir.IntType(32)(0)), [0] * width)
+
+        return Lanes(dtype or value, width)(dtype or value), emit
+
+    return intrinsic(splat)
+
+
+load, splat = loader(WIDTH), splatter(WIDTH)
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """Write 32 items at a flat `offset` in a contiguous array."""
+    """Write a vector into an array from `offset`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], vector.width), align=1)
 
-    return types.void(array, types.intp, Lanes(array.dtype)), emit
-
-
-@intrinsic
-def splat(typing: Any, value: Any) -> Any:
-    """`value` in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-        return _shuffle(builder, builder.insert_element(empty, args[0], ir.IntType(32)(0)), [0] * WIDTH)
-
-    return Lanes(value)(value), emit
+    return types.void(array, types.intp, Lanes(array.dtype, vector.width)), emit
 
 
 @intrinsic
@@ -110,13 +135,13 @@ def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def widen(typing: Any, vector: Any, kind: Any) -> Any:
-    """Non-negative 16-bit integers as `kind`, which is np.int32 or np.float32."""
+    """Truths or non-negative integers as a wider `kind`, such as np.int32 or np.float32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         convert = builder.uitofp if isinstance(kind.dtype, types.Float) else builder.zext
         return convert(args[0], context.get_value_type(signature.return_type))
 
-    return Lanes(kind.dtype)(vector, kind), emit
+    return Lanes(kind.dtype, vector.width)(vector, kind), emit
 
 
 @intrinsic
@@ -125,8 +150,8 @@ def largest(typing: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         best = args[0]
-        for step in (16, 8, 4, 2, 1):
-            other = _shuffle(builder, best, [lane ^ step for lane in range(WIDTH)])
+        for step in (vector.width >> shift for shift in range(1, vector.width.bit_length())):
+            other = _shuffle(builder, best, [lane ^ step for lane in range(vector.width)])
             best = builder.select(_compare(builder, vector.dtype, ">", best, other), best, other)
         return builder.extract_element(best, ir.IntType(32)(0))
 
@@ -138,16 +163,64 @@ def bits(typing: Any, mask: Any) -> Any:
     """An integer whose bit i is lane i of `mask`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), ir.IntType(64))
+        return builder.zext(builder.bitcast(args[0], ir.IntType(mask.width)), ir.IntType(64))
 
     return types.int64(mask), emit
 
 
 @intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit of an integer that is not zero."""
+def truths(typing: Any, word: Any) -> Any:
+    """A mask of 64 lanes whose lane i is bit i of an integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 
-    return types.int64(types.int64), emit
+    return Lanes(types.boolean, 64)(types.int64), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest set bit of an integer that is not zero."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c of float32 vectors, in one instruction where the processor has it."""
+    return a(a, a, a), lambda context, builder, signature, args: _float_function(builder, "fmuladd", *args)
+
+
+@intrinsic
+def square_root(typing: Any, vector: Any) -> Any:
+    """The root of a float32 vector's magnitude, since rounding can leave a squared distance a hair below zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _float_function(builder, "sqrt", _float_function(builder, "fabs", args[0]))
+
+    return vector(vector), emit
+
+
+@intrinsic
+def power_of_two(typing: Any, exponent: Any) -> Any:
+    """2 ** exponent of a float32 vector, to about its precision. Exponents are held within ±80: subnormals are slow."""
+    series = np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5]).convert(kind=np.polynomial.Polynomial)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x, integers = args[0], ir.VectorType(ir.IntType(32), exponent.width)
+
+        def constant(value: float) -> Any:
+            return ir.Constant(x.type, [float(value)] * exponent.width)
+
+        for comparison, bound in ((">", constant(-80)), ("<", constant(80))):
+            x = builder.select(builder.fcmp_ordered(comparison, x, bound), x, bound)
+        # Adding this leaves the nearest whole number, with float32's exponent bias, in the lowest bits.
+        shifter = constant(math.ldexp(1.5, 23) + 127)
+        shifted = builder.fadd(x, shifter)
+        fraction = builder.fsub(x, builder.fsub(shifted, shifter))
+        result = constant(series.coef[-1])
+        for coefficient in series.coef[-2::-1]:
+            result = _float_function(builder, "fmuladd", result, fraction, constant(coefficient))
+        whole = builder.shl(builder.bitcast(shifted, integers), ir.Constant(integers, [23] * exponent.width))
+        return builder.fmul(result, builder.bitcast(whole, x.type))
+
+    return exponent(exponent), emit

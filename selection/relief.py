@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.parallel import map_threads, spans
 from selection.compiled import helper, kernel, summing_helper
 from selection.lanes import WIDTH, bits, largest, load, lowest_bit, splat, store, where, widen
 from selection.ranking import Ranking, best_first, constant_columns
 from selection.table import Table
-from selection.threads import spans, thread_pool
 
 LEVELS = 2047
 COLUMNS_A_SUM = 32  # as many rounded values as can be added in 16 bits
@@ -48,8 +48,7 @@ def rank_by_relief(table: Table, neighbours: int = 10) -> Ranking:
         _weigh_rows(layout, *span, np.empty((TILE, longest), np.int32), np.empty(WIDTH, np.int32), *nearest, weights)
         return weights
 
-    with thread_pool() as pool:
-        weights = np.sum(list(pool.map(weigh, spans(len(layout.values), ROWS_A_TASK))), axis=0) / len(table.classes)
+    weights = np.sum(list(map_threads(weigh, spans(len(layout.values), ROWS_A_TASK))), axis=0) / len(table.classes)
     return Ranking(best_first(weights, constant_columns(table.values)), weights)
 
 

@@ -1,16 +1,20 @@
-"""The loops behind `Trees`, whose arrays they take in order.
+"""The loops behind `Trees`, whose arrays they take as a plain tuple.
 
 Pixels go down a tree together, as 64-bit masks. A split compares 64 values at once and divides each mask between its
 children, so no branch depends on a single pixel. One more word says which of a node's masks are not empty.
 """
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 
-from classify.kernels.lanes import WORD, bits_at_most, count_bits_into, lowest_bit
+from classify.kernels.blocks import WORD
+from selection.lanes import bits, loader, lowest_bit, splatter, store, truths, widen
 
 # One word short of the 64 that a node can track, so that the features' rows fall on different cache lines.
 TILE = 63 * WORD
+
+TreeArrays = tuple[np.ndarray, ...]
+load, splat = loader(WORD), splatter(WORD, types.float32)
 
 
 @njit(cache=True, nogil=True)
@@ -29,37 +33,21 @@ def gather(block: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def first_leaves(
-    block: np.ndarray,
-    roots: np.ndarray,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
-    leaf_shares: np.ndarray,
-) -> np.ndarray:
+def first_leaves(block: np.ndarray, trees: TreeArrays) -> np.ndarray:
     """A number for the leaf of the first tree that each pixel reaches. Near leaves have near numbers."""
+    roots, features = trees[:2]
     places = np.zeros(block.shape[1], dtype=np.uint16)
     stack, votes, shares = _new_stack(len(features)), np.empty((0, 0), dtype=np.int16), np.empty((0, 0))
     for start in range(0, block.shape[1], TILE):
         live = np.full(min(TILE, block.shape[1] - start) // WORD, -1)
-        _descend(
-            block, start, live, roots[0], features, thresholds, children, leaf_shares, stack, votes, shares, places
-        )
+        _descend(block, start, live, roots[0], trees, stack, votes, shares, places)
     return places
 
 
 @njit(cache=True, nogil=True)
-def tally(
-    tile: np.ndarray,
-    pixels: int,
-    roots: np.ndarray,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
-    leaf_shares: np.ndarray,
-    stop_when_decided: bool,
-) -> tuple[np.ndarray, np.ndarray]:
+def tally(tile: np.ndarray, pixels: int, trees: TreeArrays, stop_when_decided: bool) -> tuple[np.ndarray, np.ndarray]:
     """The votes of pure leaves (classes, pixels) and, if there are others, their summed shares (pixels, classes)."""
+    roots, features, _, _, leaf_shares = trees
     width, classes = tile.shape[1], leaf_shares.shape[1]
     votes = np.zeros((classes, width), dtype=np.int16)
     shares = np.zeros((width if len(leaf_shares) > classes else 0, classes))
@@ -73,21 +61,8 @@ def tally(
             next_count += 1 + len(roots) // 16
             unsure = leaders(votes, len(roots))[1]
             for word in range(len(live)):
-                live[word] &= ~bits_at_most(unsure, word * WORD, -1.0)
-        _descend(
-            tile,
-            np.intp(0),
-            live,
-            roots[tree],
-            features,
-            thresholds,
-            children,
-            leaf_shares,
-            stack,
-            votes,
-            shares,
-            places,
-        )
+                live[word] &= ~bits(load(unsure, word * WORD) <= splat(-1.0))
+        _descend(tile, np.intp(0), live, roots[tree], trees, stack, votes, shares, places)
     return votes, shares
 
 
@@ -106,16 +81,14 @@ def _descend(
     start: int | np.intp,
     live: np.ndarray,
     root: int,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
-    leaf_shares: np.ndarray,
+    trees: TreeArrays,
     stack: np.ndarray,
     votes: np.ndarray,
     shares: np.ndarray,
     places: np.ndarray,
 ) -> None:
     """Send the `live` pixels from `start` down one tree. Leaves write to `places` if it is given, else they vote."""
+    _, features, thresholds, children, leaf_shares = trees
     width, classes = block.shape[1], leaf_shares.shape[1]
     node, place, source, depth, occupied = int(root), 0, 0, 1, 0
     for word in range(len(live)):
@@ -128,7 +101,7 @@ def _descend(
             while occupied:
                 word, bit = lowest_bit(occupied), occupied & -occupied
                 mask = stack[np.uintp(source), word]
-                low = mask & bits_at_most(block, row + word * WORD, threshold)
+                low = mask & bits(load(block, row + word * WORD) <= splat(threshold))
                 stack[0, word], stack[np.uintp(depth), word] = low, mask ^ low
                 first |= bit * (low != 0)
                 second |= bit * (low != mask)
@@ -141,7 +114,8 @@ def _descend(
         elif ~node < classes and not len(places):
             while occupied:
                 word = lowest_bit(occupied)
-                count_bits_into(votes, ~node * width + word * WORD, stack[np.uintp(source), word])
+                at = ~node * width + word * WORD
+                store(votes, at, load(votes, at) + widen(truths(stack[np.uintp(source), word]), np.int16))
                 occupied &= occupied - 1
         else:
             while occupied:
@@ -192,18 +166,10 @@ def scatter_means(votes: np.ndarray, shares: np.ndarray, trees: int, pixels: np.
 
 @njit(cache=True, nogil=True)
 def settle(
-    tile: np.ndarray,
-    pixels: np.ndarray,
-    votes: np.ndarray,
-    shares: np.ndarray,
-    roots: np.ndarray,
-    features: np.ndarray,
-    thresholds: np.ndarray,
-    children: np.ndarray,
-    leaf_shares: np.ndarray,
-    winners: np.ndarray,
+    tile: np.ndarray, pixels: np.ndarray, votes: np.ndarray, shares: np.ndarray, trees: TreeArrays, winners: np.ndarray
 ) -> None:
     """Let impure leaves decide `pixels`. A near tie is added up again in scikit-learn's order, to round as it does."""
+    roots, features, thresholds, children, leaf_shares = trees
     classes = len(votes)
     totals = np.empty(classes)
     for pixel in pixels:

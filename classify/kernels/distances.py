@@ -6,54 +6,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from classify.kernels.lanes import (
-    LANES,
-    add,
-    best_rows,
-    is_positive,
-    load,
-    multiply_add,
-    pad_to_words,
-    power_of_two,
-    splat,
-    square_root,
-    store,
-)
+from classify.kernels.blocks import LANES, best_rows, load, splat
+from selection.lanes import multiply_add, power_of_two, square_root, store, where
 
 # Support vectors that share one pass over the features.
 BATCH = 4
-# Far past any real value, and small enough that its square is finite.
-_FURTHEST = 1e12
-
-
-def standardise(block: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """(block − mean) / scale as float32, padded to whole vectors."""
-    return _standardise(pad_to_words(block), mean, scale)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _standardise(block: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    scaled = np.empty(block.shape, dtype=np.float32)
-    for feature in range(block.shape[0]):
-        centre, factor = mean[feature], 1 / scale[feature]
-        for pixel in range(block.shape[1]):
-            scaled[feature, pixel] = min(max((block[feature, pixel] - centre) * factor, -_FURTHEST), _FURTHEST)
-    return scaled
-
-
-@njit(cache=True, nogil=True)
-def standardise_clipped(
-    block: np.ndarray, start: int, stop: int, columns: np.ndarray, bounds: np.ndarray
-) -> np.ndarray:
-    """Part of a block, padded to whole vectors. The rows of float32 `bounds` are low, high, mean and 1 / scale."""
-    scaled = np.empty((len(columns), -((start - stop) // LANES) * LANES), dtype=np.float32)
-    for row in range(len(columns)):
-        low, high, mean, factor = bounds[0, row], bounds[1, row], bounds[2, row], bounds[3, row]
-        values = block[columns[row], start:stop]
-        for pixel in range(len(values)):
-            scaled[row, pixel] = (min(max(values[pixel], low), high) - mean) * factor
-        scaled[row, len(values) :] = 0
-    return scaled
 
 
 @njit(cache=True, nogil=True)
@@ -67,8 +24,7 @@ def gaussian_scores(scaled: np.ndarray, means: np.ndarray, whiteners: np.ndarray
         for pixel in range(0, width, LANES):
             distance = zero
             for row in range(features):
-                values = load(scaled, row * width + pixel)
-                store(centred, row * LANES, add(values, splat(-means[code, row])))
+                store(centred, row * LANES, load(scaled, row * width + pixel) - splat(means[code, row]))
             for row in range(features):
                 total = zero
                 for feature in range(row + 1):
@@ -76,6 +32,29 @@ def gaussian_scores(scaled: np.ndarray, means: np.ndarray, whiteners: np.ndarray
                 distance = multiply_add(total, total, distance)
             store(scores, code * width + pixel, multiply_add(distance, splat(-0.5), splat(constants[code])))
     return scores
+
+
+@njit(inline="always")
+def _fill_strip(strip: np.ndarray, block: np.ndarray, pixel: int, factor: float) -> Any:
+    """Copy one vector of pixels, times `factor`, to where their features lie together. Returns their |x|²."""
+    length = splat(0.0)
+    for feature in range(len(block)):
+        x = load(block, feature * block.shape[1] + pixel)
+        store(strip, feature * LANES, x * splat(factor))
+        length = multiply_add(x, x, length)
+    return length
+
+
+@njit(inline="always")
+def _add_products(strip: np.ndarray, points: np.ndarray, row: int, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four running sums, each plus the dot product of the strip with one of the batch of `points` from `row`."""
+    for feature in range(len(strip)):
+        x = load(strip, feature * LANES)
+        a = multiply_add(x, splat(points[row, feature]), a)
+        b = multiply_add(x, splat(points[row + 1, feature]), b)
+        c = multiply_add(x, splat(points[row + 2, feature]), c)
+        d = multiply_add(x, splat(points[row + 3, feature]), d)
+    return a, b, c, d
 
 
 @njit(cache=True, nogil=True)
@@ -96,11 +75,7 @@ def one_against_one_winners(
     strip = np.empty((features, LANES), dtype=np.float32)
     zero, one, fall = splat(0.0), splat(1.0), splat(-rate)
     for pixel in range(0, width, LANES):
-        length = zero
-        for feature in range(features):
-            x = load(scaled, feature * width + pixel)
-            store(strip, feature * LANES, multiply_add(x, splat(2 * rate), zero))
-            length = multiply_add(x, x, length)
+        length = _fill_strip(strip, scaled, pixel, 2 * rate)
         for at in range(0, sums.size, LANES):
             store(sums, at, zero)
         for batch in range(len(vectors) // BATCH):
@@ -108,12 +83,7 @@ def one_against_one_winners(
             a, b = multiply_add(length, fall, splat(starts[row])), multiply_add(length, fall, splat(starts[row + 1]))
             c = multiply_add(length, fall, splat(starts[row + 2]))
             d = multiply_add(length, fall, splat(starts[row + 3]))
-            for feature in range(features):
-                x = load(strip, feature * LANES)
-                a = multiply_add(x, splat(vectors[row, feature]), a)
-                b = multiply_add(x, splat(vectors[row + 1, feature]), b)
-                c = multiply_add(x, splat(vectors[row + 2, feature]), c)
-                d = multiply_add(x, splat(vectors[row + 3, feature]), d)
+            a, b, c, d = _add_products(strip, vectors, row, a, b, c, d)
             a, b, c, d = power_of_two(a), power_of_two(b), power_of_two(c), power_of_two(d)
             owner = owners[row]
             for rival in range(classes):
@@ -125,21 +95,17 @@ def one_against_one_winners(
                     store(sums, at, multiply_add(d, splat(weights[row + 3, rival]), total))
         for first in range(classes):
             for second in range(first + 1, classes):
-                ours, theirs = (
-                    load(sums, (first * classes + second) * LANES),
-                    load(sums, (second * classes + first) * LANES),
-                )
-                wins = is_positive(add(add(ours, theirs), splat(biases[first, second])))
-                at = first * width + pixel
-                store(votes, at, add(wins, load(votes, at)))
-                at = second * width + pixel
-                store(votes, at, multiply_add(wins, splat(-1.0), add(load(votes, at), one)))
+                ours = load(sums, (first * classes + second) * LANES)
+                theirs = load(sums, (second * classes + first) * LANES)
+                wins = where(ours + theirs + splat(biases[first, second]) > zero, one, zero)
+                store(votes, first * width + pixel, load(votes, first * width + pixel) + wins)
+                store(votes, second * width + pixel, load(votes, second * width + pixel) + one - wins)
     return best_rows(votes)
 
 
 @njit(inline="always")
 def _falling(squared_distances: Any) -> Any:
-    return power_of_two(multiply_add(square_root(squared_distances), splat(-1 / math.log(2)), splat(0.0)))
+    return power_of_two(square_root(squared_distances) * splat(-1 / math.log(2)))
 
 
 @njit(cache=True, nogil=True)
@@ -152,25 +118,15 @@ def laplace_scores(points: np.ndarray, landmarks: np.ndarray, weights: np.ndarra
             lengths[row] += landmarks[row, direction] ** 2
     scores = np.empty((len(shares), width), np.float32)
     strip, sums = np.empty((directions, LANES), np.float32), np.empty((len(shares), LANES), np.float32)
-    zero = splat(0.0)
     for pixel in range(0, width, LANES):
-        length = zero
-        for direction in range(directions):
-            x = load(points, direction * width + pixel)
-            store(strip, direction * LANES, multiply_add(x, splat(-2.0), zero))
-            length = multiply_add(x, x, length)
+        length = _fill_strip(strip, points, pixel, -2.0)
         for label in range(len(shares)):
             store(sums, label * LANES, splat(shares[label]))
         for batch in range(len(landmarks) // BATCH):
             row = batch * BATCH
-            a, b = add(length, splat(lengths[row])), add(length, splat(lengths[row + 1]))
-            c, d = add(length, splat(lengths[row + 2])), add(length, splat(lengths[row + 3]))
-            for direction in range(directions):
-                x = load(strip, direction * LANES)
-                a = multiply_add(x, splat(landmarks[row, direction]), a)
-                b = multiply_add(x, splat(landmarks[row + 1, direction]), b)
-                c = multiply_add(x, splat(landmarks[row + 2, direction]), c)
-                d = multiply_add(x, splat(landmarks[row + 3, direction]), d)
+            a, b = length + splat(lengths[row]), length + splat(lengths[row + 1])
+            c, d = length + splat(lengths[row + 2]), length + splat(lengths[row + 3])
+            a, b, c, d = _add_products(strip, landmarks, row, a, b, c, d)
             a, b, c, d = _falling(a), _falling(b), _falling(c), _falling(d)
             for label in range(len(shares)):
                 total = multiply_add(a, splat(weights[label, row]), load(sums, label * LANES))

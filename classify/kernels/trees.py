@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classify.kernels import descent
-from classify.kernels.lanes import pad_to_words
+from classify.kernels.blocks import pad_to_words
 
 MAX_TREES = np.iinfo(np.int16).max
 
@@ -82,10 +82,10 @@ class Trees(NamedTuple):
         """Each pixel's class index, exactly as scikit-learn's `predict` gives it."""
         codes = np.empty(block.shape[1], dtype=np.int16)
         for pixels, tile in self._tiles_of_like_pixels(block):
-            votes, shares = descent.tally(tile, len(pixels), *self, True)
+            votes, shares = descent.tally(tile, len(pixels), tuple(self), True)
             winners, unsure = descent.leaders(votes, len(self.roots))
             if shares.size:
-                descent.settle(tile, np.flatnonzero(unsure[: len(pixels)] >= 0), votes, shares, *self, winners)
+                descent.settle(tile, np.flatnonzero(unsure[: len(pixels)] >= 0), votes, shares, tuple(self), winners)
             codes[pixels] = winners[: len(pixels)]
         return codes
 
@@ -93,14 +93,16 @@ class Trees(NamedTuple):
         """(pixels, classes) float64: scikit-learn's `predict_proba`, to rounding where leaves are impure."""
         result = np.empty((block.shape[1], self.leaf_shares.shape[1]))
         for pixels, tile in self._tiles_of_like_pixels(block):
-            descent.scatter_means(*descent.tally(tile, len(pixels), *self, False), len(self.roots), pixels, result)
+            descent.scatter_means(
+                *descent.tally(tile, len(pixels), tuple(self), False), len(self.roots), pixels, result
+            )
         return result
 
     def _tiles_of_like_pixels(self, block: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """(pixel numbers, their values). Pixels that share a leaf of the first tree share much of their other paths."""
         count = block.shape[1]
         block = pad_to_words(np.ascontiguousarray(block, dtype=np.float32))
-        order = descent.first_leaves(block, *self)[:count].argsort(kind="stable")
+        order = descent.first_leaves(block, tuple(self))[:count].argsort(kind="stable")
         for start in range(0, count, descent.TILE):
             pixels = order[start : start + descent.TILE]
             yield pixels, descent.gather(block, pixels)

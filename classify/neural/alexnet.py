@@ -5,30 +5,14 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from classify.base import PixelClassifier, check_shapes, fit_scaling
-from classify.kernels.distances import standardise
-from classify.kernels.lanes import best_rows
-from classify.kernels.layer import weighted_sums
+from classify.kernels.blocks import best_rows, standardise
+from classify.kernels.linear import weighted_sums
+from classify.neural.alexnet_plan import CONVOLUTIONS, DENSE_UNITS, AlexNetPlan
 from classify.neural.inputs import scale_rows
 from classify.neural.plan import make_plan
 from features.errors import InputError
-from features.settings import Settings
-
-# Five 3×3 convolutions, as (filters, whether overlapping 3×3 pooling follows), then two dense layers.
-CONVOLUTIONS = ((24, True), (48, True), (48, False), (48, False), (32, True))
-DENSE_UNITS = (96, 96)
-
-
-class AlexNetPlan(Settings):
-    """The size of a patch and how the network is trained."""
-
-    patch_size: int = Field(ge=1)
-    steps: int = Field(ge=1)
-    batch_size: int = Field(ge=1)
-    rate: float = Field(gt=0)
-    dropout: float = Field(ge=0, lt=1)
 
 
 class AlexNetClassifier(PixelClassifier):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from classify.neural.alexnet import CONVOLUTIONS, AlexNetPlan
+from classify.neural.alexnet_plan import CONVOLUTIONS, AlexNetPlan
 
 WEIGHT_DECAY = 0.05
 WARM_UP_SHARE = 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from classify.kernels.distances import standardise
+from classify.kernels.blocks import standardise
 from features.settings import Settings
 
 # Added to each component's variance, so that evening them out does not magnify those that hold only noise.

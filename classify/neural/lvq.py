@@ -6,9 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from classify.base import check_shapes
-from classify.kernels.distances import standardise
-from classify.kernels.lanes import best_rows, pad_to_words
-from classify.kernels.layer import weighted_sums
+from classify.kernels.blocks import best_rows, pad_to_words, standardise
+from classify.kernels.linear import weighted_sums
 from classify.neural.base import AxesClassifier
 from classify.neural.inputs import AxesPlan
 from classify.neural.kohonen import present

@@ -6,9 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from classify.base import check_shapes
-from classify.kernels.distances import standardise
-from classify.kernels.lanes import best_rows
-from classify.kernels.layer import weighted_sums
+from classify.kernels.blocks import best_rows, standardise
+from classify.kernels.linear import weighted_sums
 from classify.neural.base import AxesClassifier
 from classify.neural.foraging import ForagingCost
 from classify.neural.inputs import AxesPlan

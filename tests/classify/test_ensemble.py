@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from classify import make_classifier
 from classify.kernel_ridge import KernelModel
-from classify.kernels.distances import standardise
+from classify.kernels.blocks import standardise
 from classify.splits import make_splits
 from classify.storage import dumps, loads
 from pipeline.config.loading import load_config

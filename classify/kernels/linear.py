@@ -1,9 +1,10 @@
-"""One layer of units applied to a block of pixels."""
+"""Weighted sums of a block's features, as in a linear classifier or one layer of a network."""
 
 import numpy as np
 from numba import njit
 
-from classify.kernels.lanes import LANES, load, multiply_add, splat, store
+from classify.kernels.blocks import LANES, load, splat
+from selection.lanes import multiply_add, store
 
 
 def weighted_sums(weights: np.ndarray, biases: np.ndarray, block: np.ndarray) -> np.ndarray:
