@@ -8,7 +8,7 @@ from odc.geo.geobox import GeoBox
 
 from features.parallel import map_threads
 from pipeline.maps.classmap import ClassMap, Window
-from pipeline.maps.ground import pixel_areas
+from pipeline.maps.geodesy import pixel_areas
 from pipeline.maps.legend import MASKED, OUTSIDE
 from pipeline.maps.tally import CODES
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from features.notes import Note
-from pipeline.areas.notes import NoEstimate
+from pipeline.areas.notes import NoEstimate, naming
 from pipeline.areas.tables import mapped_hectares
-from pipeline.inputs.columns import listed
 from pipeline.maps.legend import Legend
 
 FEWEST_UNITS = 20
@@ -123,20 +122,14 @@ def check_coverage(classified_ha: float, sampled_ha: float, doubt_ha: float = 0.
 
 def rough_intervals(table: pd.DataFrame) -> list[Note]:
     """Name the classes whose interval rests on too little to be taken at its word."""
-    notes = []
-    if (rare := table.index[table["samples"] < FEW_FOR_A_CLASS]).size:
-        notes.append(
-            Note(
-                f"Under {FEW_FOR_A_CLASS} samples found these classes, so their intervals are rough: {listed(rare)}.",
-                f"以下类别的样本少于 {FEW_FOR_A_CLASS} 个，其置信区间仅供参考：{listed(rare)}。",
-            )
-        )
-    if (exact := table.index[table["se"] <= 1e-6 * table["area"]].difference(rare, sort=False)).size:
-        notes.append(
-            Note(
-                f"The sample met no error in these classes, so their intervals have no width, though errors too rare "
-                f"for it to meet may exist: {listed(exact)}.",
-                f"样本未发现以下类别的误差，因此区间宽度为零，但仍可能存在样本未能发现的少量误差：{listed(exact)}。",
-            )
-        )
-    return notes
+    rare = table.index[table["samples"] < FEW_FOR_A_CLASS]
+    return naming(
+        rare,
+        f"Under {FEW_FOR_A_CLASS} samples found these classes, so their intervals are rough",
+        f"以下类别的样本少于 {FEW_FOR_A_CLASS} 个，其置信区间仅供参考",
+    ) + naming(
+        table.index[table["se"] <= 1e-6 * table["area"]].difference(rare, sort=False),
+        "The sample met no error in these classes, so their intervals have no width, though errors too rare for it "
+        "to meet may exist",
+        "样本未发现以下类别的误差，因此区间宽度为零，但仍可能存在样本未能发现的少量误差",
+    )

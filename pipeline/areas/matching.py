@@ -8,7 +8,7 @@ from features.errors import InputError
 from pipeline.areas.design import Design
 from pipeline.areas.notes import NoEstimate
 from pipeline.areas.reference import Reference, places
-from pipeline.maps.ground import ELLIPSOID
+from pipeline.maps.geodesy import ELLIPSOID
 
 SHIFT_METRES = 30.0
 ADDED, MOVED, UNLABELLED, REPEATED = (

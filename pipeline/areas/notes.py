@@ -1,8 +1,9 @@
 """What a reader of the figures must be told, in both of the report's languages."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from features.notes import Note
+from pipeline.inputs.columns import listed
 
 
 class NoEstimate(Exception):
@@ -49,6 +50,11 @@ MAPPED_ONLY = Note(
     "表中为制图面积，即像元统计值，含分类误差造成的偏差。如需带置信区间的估计值，请用 cropmap plan 抽样，"
     "填写类别后通过 --reference 提供。",
 )
+
+
+def naming(names: Collection[object], en: str, zh: str) -> list[Note]:
+    """A note that ends in a list of `names`, or no note if there are none."""
+    return [Note(f"{en}: {listed(names)}.", f"{zh}：{listed(names)}。")] if len(names) else []
 
 
 def marks_among(notes: Sequence[Note]) -> dict[str, bool]:

@@ -11,8 +11,9 @@ import shapely
 from pipeline.areas.estimate import MapView
 from pipeline.areas.layerfiles import write_geopackage
 from pipeline.csvfile import write_csv
+from pipeline.inputs.geometry import reproject
 from pipeline.inputs.settings import SampleFileSettings
-from pipeline.maps.ground import LONLAT, M2_PER_HA, polygon_areas, reproject
+from pipeline.maps.geodesy import LONLAT, M2_PER_HA, polygon_areas
 from pipeline.maps.polygons import read_polygons
 from pipeline.maps.tally import ClassMap, Zones, tally_map
 

@@ -22,8 +22,9 @@ from pipeline.areas.settings import MAX_POINTS, MAX_SQUARES, PlanSettings
 from pipeline.areas.tables import mapped_hectares
 from pipeline.csvfile import write_csv
 from pipeline.inputs.columns import listed
+from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import label_key
-from pipeline.maps.ground import LONLAT, M2_PER_HA, pixel_areas, pixel_size, reproject
+from pipeline.maps.geodesy import LONLAT, M2_PER_HA, pixel_areas, pixel_size
 from pipeline.maps.mapfile import ClassMap, open_map
 from pipeline.maps.tally import CODES, tally_map
 

@@ -18,6 +18,7 @@ from pipeline.areas.estimate import (
     unused_rows,
 )
 from pipeline.areas.matching import ADDED, MOVED, REPEATED, UNLABELLED, match_points, planned_units, settle_repeats
+from pipeline.areas.notes import naming
 from pipeline.areas.reference import Reference, places, resolve_labels
 from pipeline.inputs.columns import listed
 from pipeline.inputs.labels import label_key
@@ -140,12 +141,8 @@ def _thin_strata(sizes: pd.Series, strata: pd.Series) -> list[Note]:
                 "所有置信区间均已按最不利情形加宽。",
             )
         )
-    if (few := sizes.index[sizes.between(2, FEW_FOR_A_CLASS - 1)]).size:
-        notes.append(
-            Note(
-                f"These strata have fewer than {FEW_FOR_A_CLASS} labelled points, so the intervals may be too narrow: "
-                f"{listed(few)}.",
-                f"以下各层的有效样点少于 {FEW_FOR_A_CLASS} 个，置信区间可能偏窄：{listed(few)}。",
-            )
-        )
-    return notes
+    return notes + naming(
+        sizes.index[sizes.between(2, FEW_FOR_A_CLASS - 1)],
+        f"These strata have fewer than {FEW_FOR_A_CLASS} labelled points, so the intervals may be too narrow",
+        f"以下各层的有效样点少于 {FEW_FOR_A_CLASS} 个，置信区间可能偏窄",
+    )

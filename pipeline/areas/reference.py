@@ -14,15 +14,17 @@ from features.errors import InputError
 from features.limits import MAX_CLASSES, refuse_past
 from features.notes import Note
 from pipeline.areas.design import DESIGN_FILE, Design, read_design
+from pipeline.areas.notes import naming
 from pipeline.areas.settings import AreaSettings
 from pipeline.inputs import columns
 from pipeline.inputs.columns import columns_named, find_column, label_column, listed
+from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import NO_LABEL, NUMBER, class_names, clean_column, label_key
 from pipeline.inputs.layers import TABLE_SUFFIXES, read_layer
 from pipeline.inputs.numbers import to_numbers
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import read_table
-from pipeline.maps.ground import LONLAT, reproject
+from pipeline.maps.geodesy import LONLAT
 from pipeline.maps.polygons import blaming
 
 # What surveyors write where they could not tell. None of these is a kind of land.
@@ -102,15 +104,9 @@ def resolve_labels(
             f"No label in {source} ({listed(strangers, 8)}) is a class of the map ({listed(classes)}). "
             "Say which is which with areas.relabel, or name the map's values with areas.class_names."
         )
-    notes = []
-    if names := strangers and listed(strangers):
-        merged = Note(f'These reference labels count as "{other}": {names}.', f"以下参考类别计入“{other}”：{names}。")
-        own = Note(
-            f"The reference sample found classes that the map lacks: {names}.",
-            f"参考样本中有地图未包含的类别：{names}。",
-        )
-        notes.append(merged if other else own)
-    return labels.map(meaning), notes
+    merged = naming(strangers, f'These reference labels count as "{other}"', f"以下参考类别计入“{other}”")
+    own = naming(strangers, "The reference sample found classes that the map lacks", "参考样本中有地图未包含的类别")
+    return labels.map(meaning), merged if other else own
 
 
 def _refuse_slip(label: str, where: str, classes: Sequence[str]) -> None:

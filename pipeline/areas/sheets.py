@@ -2,7 +2,6 @@
 
 import io
 import math
-import unicodedata
 import zipfile
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,7 +14,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 from openpyxl.writer.excel import ExcelWriter
 
-from pipeline.maps.text import printable
+from pipeline.maps.text import display_width, printable
 
 FORMATS = {"text": "@", "count": "#,##0", "tenths": "#,##0.0", "hundredths": "#,##0.00", "percent": "0.0%"}
 HEADER_ROW = 3
@@ -59,14 +58,14 @@ def add_table(
 ) -> None:
     """Add a sheet. The first column is text, and `formats` has a key of `FORMATS` for each of the others."""
     sheet = book.create_sheet(name)
-    first = max(_width(str(row[0])) for row in [header, *rows]) + 2
+    first = max(display_width(str(row[0])) for row in [header, *rows]) + 2
     widths = [min(max(first, NARROWEST), WIDEST), *[NARROWEST + 1] * len(formats)]
     _put(sheet, 1, 1, title, "heading")
     for column, (text, width) in enumerate(zip(header, widths, strict=True), 1):
         _put(sheet, HEADER_ROW, column, text, "header" if column > 1 else "left header")
         sheet.column_dimensions[get_column_letter(column)].width = width
     lines = max(
-        sum(math.ceil(_width(line) / (width - 2)) for line in text.split("\n"))
+        sum(math.ceil(display_width(line) / (width - 2)) for line in text.split("\n"))
         for text, width in zip(header, widths, strict=True)
     )
     sheet.row_dimensions[HEADER_ROW].height = LINE_POINTS * lines + 6
@@ -78,7 +77,7 @@ def add_table(
         _put(sheet, number, 1, remark, "remark")
         sheet.merge_cells(start_row=number, end_row=number, start_column=1, end_column=len(widths))
         # Spreadsheets do not fit a merged row to its text.
-        sheet.row_dimensions[number].height = LINE_POINTS * math.ceil(_width(remark) / sum(widths))
+        sheet.row_dimensions[number].height = LINE_POINTS * math.ceil(display_width(remark) / sum(widths))
     sheet.freeze_panes = f"B{HEADER_ROW + 1}"
     sheet.sheet_view.showGridLines = False
     sheet.print_title_rows = f"{HEADER_ROW}:{HEADER_ROW}"
@@ -109,7 +108,3 @@ def _put(sheet: Worksheet, row: int, column: int, value: object, style: str) -> 
             cell.data_type, cell.quotePrefix = "s", True
     elif not pd.isna(value):
         cell.value = value
-
-
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

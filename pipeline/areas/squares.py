@@ -10,10 +10,10 @@ from features.notes import Note
 from pipeline.areas.design import Design
 from pipeline.areas.estimate import Estimate, MapView, check_coverage, check_response, rough_intervals, unused_rows
 from pipeline.areas.matching import ADDED, UNLABELLED, planned_units, refuse_unrelated
-from pipeline.areas.notes import NoEstimate
+from pipeline.areas.notes import NoEstimate, naming
 from pipeline.areas.reference import Reference, resolve_labels
-from pipeline.inputs.columns import listed
-from pipeline.maps.ground import LONLAT, M2_PER_HA, polygon_areas, reproject
+from pipeline.inputs.geometry import reproject
+from pipeline.maps.geodesy import LONLAT, M2_PER_HA, polygon_areas
 
 # How far a square's surveyed areas may miss its own, as a share of a whole square.
 TOLERANCE = 0.1
@@ -55,13 +55,11 @@ def estimate_from_squares(view: MapView, reference: Reference, design: Design) -
     notes += label_notes + check_response(mapped.index.isin(surveyed.index))
     surveyed = surveyed.loc[:, surveyed.any()]
     table = estimate_area_by_regression(surveyed, mapped, mapped_ha, design.squares or 0)
-    if unseen := [name for name in view.legend.names if name not in table.index]:
-        notes.append(
-            Note(
-                f"The survey recorded none of these classes, so they have no estimate: {listed(unseen)}.",
-                f"调查未记录以下类别，因此没有估计值：{listed(unseen)}。",
-            )
-        )
+    notes += naming(
+        [name for name in view.legend.names if name not in table.index],
+        "The survey recorded none of these classes, so they have no estimate",
+        "调查未记录以下类别，因此没有估计值",
+    )
     unused = unused_rows(rows)
     if added := int((unused["reason"] == ADDED).sum()):
         notes.append(

@@ -10,7 +10,7 @@ import numpy as np
 from features.errors import InputError
 from features.notes import Language, Note
 from pipeline.areas.estimate import Estimate, MapView
-from pipeline.areas.notes import MAPPED_ONLY, METHODS, NOT_THE_COUNTY, WARNINGS, NoEstimate, marks_among
+from pipeline.areas.notes import MAPPED_ONLY, METHODS, NOT_THE_COUNTY, WARNINGS, NoEstimate, marks_among, naming
 from pipeline.areas.parcels import Parcels, classify_parcels, read_parcels, tally_parcels, write_parcels
 from pipeline.areas.points import estimate_as_declared, estimate_from_design
 from pipeline.areas.reference import Reference, read_reference
@@ -201,7 +201,7 @@ def _zone_notes(zones: Zones | None, tables: AreaTables) -> list[Note]:
         return []
     totals = tables.zones.sum(axis=1)
     outside, named = totals.iloc[len(zones) :].sum(), totals.iloc[: len(zones)]
-    empty, repeated, overlap = listed(named.index[named == 0]), listed(zones.repeated_names), zones.overlap_ha
+    repeated, overlap = listed(zones.repeated_names), zones.overlap_ha
     candidates = (
         (
             tables.is_estimated,
@@ -223,6 +223,6 @@ def _zone_notes(zones: Zones | None, tables: AreaTables) -> list[Note]:
             f"Polygons that share a name count as one zone: {repeated}. To keep them apart, set areas.zone_name.",
             f"同名多边形已合并为一个分区：{repeated}。如需分开统计，请设置 areas.zone_name。",
         ),
-        ((named == 0).any(), f"These zones hold none of the region: {empty}.", f"以下分区不在制图区域内：{empty}。"),
     )
-    return [Note(en, zh) for applies, en, zh in candidates if applies]
+    empty = naming(named.index[named == 0], "These zones hold none of the region", "以下分区不在制图区域内")
+    return [Note(en, zh) for applies, en, zh in candidates if applies] + empty

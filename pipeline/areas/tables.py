@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.csvfile import write_csv
-from pipeline.maps.ground import M2_PER_HA
+from pipeline.maps.geodesy import M2_PER_HA
 from pipeline.maps.legend import MASKED, UNOBSERVED, Legend
 
 UNITS_PER_HA = {"ha": 1.0, "km2": 0.01, "mu": 15.0}

@@ -1,81 +1,105 @@
 """What each command prints when it is done. The files hold the rest."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import typer
 
-Summary = dict[str, Any]
+from pipeline import results
+from pipeline.maps.text import display_width
 
 
 def say(text: str) -> None:
-    """Users' names are printed as text, never as commands to the terminal."""
+    """Print a line. Users' names in it stay text, and are never commands to the terminal."""
     typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The first column is aligned left and the others right."""
-
-    def width(text: str) -> int:
-        return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
+    """Print a table, with the first column aligned left and the others right."""
     lines = [[str(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
     for first, *rest in lines:
-        cells = (" " * (full - width(cell)) + cell for cell, full in zip(rest, widths[1:], strict=True))
-        say("  ".join([first + " " * (widths[0] - width(first)), *cells]))
+        cells = (" " * (full - display_width(cell)) + cell for cell, full in zip(rest, widths[1:], strict=True))
+        say("  ".join([first + " " * (widths[0] - display_width(first)), *cells]))
 
 
 def figure(value: float | None, style: str = ".3f") -> str:
+    """A number as text, or nothing where there is none."""
     return "" if value is None else format(value, style)
 
 
-def show_ending(summary: Summary) -> None:
-    for note in summary.get("notes", ()):
+def _show_ending(summary: results.Summary) -> None:
+    if isinstance(summary, results.MapSummary) and summary.map.destination != "local":
+        say(f"Map: {summary.map.description}")
+    for note in summary.notes:
         say(f"Note: {note}")
-    say(f"Report: {Path(summary['settings']['out']) / 'report.html'}")
+    say(f"Report: {Path(summary.settings['out']) / 'report.html'}")
 
 
-def show_areas(summary: Summary) -> None:
-    rows = summary["areas"]["classes"]
+def _show_areas(summary: results.Areas) -> None:
+    rows = summary.areas.classes
     if "estimated_ha" in rows[0]:
         columns = {"mapped_ha": "mapped ha", "estimated_ha": "estimated ha", "ci95_ha": "± 95%"}
     else:
         columns = {"mapped_ha": "mapped ha"}
     show_table(["class", *columns.values()], ([r["class"], *(figure(r[c], ",.1f") for c in columns)] for r in rows))
-    for note in summary["areas"]["notes"]:
-        say(note)
+    for note in summary.areas.notes:
+        say(note.en)
 
 
-def show_map(summary: Summary) -> None:
-    show_areas(summary)
-    accuracy = summary["accuracy"]
-    if accuracy["overall"] is not None:
-        samples = summary["samples"]
-        say(
-            f"Overall accuracy {figure(accuracy['overall'])} and kappa {figure(accuracy['kappa']) or 'undefined'}, on "
-            f"{accuracy['tested_fields']} withheld fields. {samples['used']} of {samples['read']} samples were used."
-        )
-        if too_small := accuracy["too_small_to_assess"]:
-            say(f"Too few samples to assess: {', '.join(too_small)}.")
-    if "unfamiliar_ha" in summary:
-        if not summary["areas"]["estimate"]:
+def _show_accuracy(accuracy: results.AccuracyFigures, tested: str) -> None:
+    say(f"Overall accuracy {figure(accuracy.overall)} and kappa {figure(accuracy.kappa) or 'undefined'}, on {tested}.")
+
+
+def show_map(summary: results.RunSummary | results.PredictSummary) -> None:
+    """Print the result of `run` or `predict`."""
+    _show_areas(summary)
+    if isinstance(summary, results.PredictSummary):
+        if not summary.areas.estimate:
             say("Accuracy is unknown without a reference sample.")
-        say(f"{summary['unfamiliar_ha']:,.1f} ha look unlike anything in the training data.")
-    if summary["map"]["destination"] != "local":
-        say(f"Map: {summary['map']['description']}")
-    show_ending(summary)
+        say(f"{summary.unfamiliar_ha:,.1f} ha look unlike anything in the training data.")
+    elif summary.accuracy.overall is not None:
+        accuracy, used = summary.accuracy, f"{summary.samples.used} of {summary.samples.read} samples were used"
+        _show_accuracy(accuracy, f"{accuracy.tested_fields} withheld fields. {used}")
+        if accuracy.too_small_to_assess:
+            say(f"Too few samples to assess: {', '.join(accuracy.too_small_to_assess)}.")
+    _show_ending(summary)
 
 
-def show_area(summary: Summary) -> None:
-    show_areas(summary)
-    show_ending(summary)
+def show_rules(summary: results.RulesSummary) -> None:
+    """Print the result of `rules`."""
+    accuracy, rows, tuning = summary.accuracy, summary.areas.classes, summary.tuning
+    kappas = accuracy.class_kappa
+    amount, heading, style = ("mapped_ha", "mapped ha", ",.2f") if "mapped_ha" in rows[0] else ("pixels", "pixels", ",")
+    show_table(
+        ("class", heading, "share", "kappa" if kappas else ""),
+        (
+            (r["class"], figure(r[amount], style), figure(r["share"], ".1%"), figure(kappas.get(r["class"])))
+            for r in rows
+        ),
+    )
+    if kappas:
+        where = f"{tuning.withheld_blocks} withheld blocks" if tuning else f"{accuracy.pixels:,} labelled pixels"
+        _show_accuracy(accuracy, where)
+    if tuning:
+        say(f"Before tuning, kappa there was {figure(tuning.untuned.kappa) or 'undefined'}.")
+        say(
+            "The map and rules.toml were then fitted again to the whole reference, withheld blocks included."
+            if tuning.refitted
+            else "The map and rules.toml are as assessed: they were not fitted to the withheld blocks."
+        )
+    _show_ending(summary)
 
 
-def show_plan(classes: list[dict[str, Any]], folder: Path) -> None:
+def show_area(summary: results.AreaSummary) -> None:
+    """Print the result of `area`."""
+    _show_areas(summary)
+    _show_ending(summary)
+
+
+def show_plan(classes: results.Rows, folder: Path) -> None:
+    """Print each class's sample size, and what to do next."""
     show_table(
         ("class", "mapped ha", "samples", "expected ±"),
         (
@@ -91,44 +115,47 @@ def show_plan(classes: list[dict[str, Any]], folder: Path) -> None:
     say(f"Fill in the labels of {folder / 'sample.csv'}, keep design.json beside it, then run `cropmap area`.")
 
 
-def _show_columns(summary: Summary) -> None:
-    taken, ignored = summary["columns"]["taken"], summary["columns"]["ignored"]
+def _show_columns(summary: results.TableRead) -> None:
+    taken, ignored = summary.columns.taken, summary.columns.ignored
     say(f"Columns taken as features ({len(taken)}): {', '.join(taken)}")
     for reason in dict.fromkeys(ignored.values()):
         say(f"Not taken, {reason}: {', '.join(name for name in ignored if ignored[name] == reason)}")
-    if derived := summary["features_offered"] - len(taken):
+    if derived := summary.features_offered - len(taken):
         say(f"{derived} more features were derived from the time series.")
 
 
-def show_selection(summary: Summary) -> None:
+def show_selection(summary: results.SelectSummary) -> None:
+    """Print the result of `select`."""
     _show_columns(summary)
     show_table(
         ("selector", "features", "overall", "kappa"),
         (
-            (one["selector"], len(one["features"]), *(figure(one["accuracy"][key]) for key in ("overall", "kappa")))
-            for one in summary["selectors"]
+            (one.selector, len(one.features), figure(one.accuracy.overall), figure(one.accuracy.kappa))
+            for one in summary.selectors
         ),
     )
-    say(f"Chosen by {summary['selector']}: {', '.join(summary['features'])}")
-    show_ending(summary)
+    say(f"Chosen by {summary.selector}: {', '.join(summary.features)}")
+    _show_ending(summary)
 
 
-def show_comparison(summary: Summary) -> None:
+def show_comparison(summary: results.CompareSummary) -> None:
+    """Print the result of `compare`."""
     _show_columns(summary)
-    columns = [key for key in summary["comparison"][0] if key != "classifier"]
+    columns = [key for key in summary.comparison[0] if key != "classifier"]
     show_table(
         ("classifier", *columns),
-        ((row["classifier"], *(figure(row[key]) for key in columns)) for row in summary["comparison"]),
+        ((row["classifier"], *(figure(row[key]) for key in columns)) for row in summary.comparison),
     )
-    show_ending(summary)
+    _show_ending(summary)
 
 
-def show_seasons(summary: Summary) -> None:
+def show_seasons(summary: results.SeasonsSummary) -> None:
+    """Print the result of `seasons`."""
     show_table(
         ("place", "season", "class", "ha", "change"),
         (
             (row["place"], row["season"], row["class"], f"{row['area_ha']:,.1f}", figure(row["change_ha"], "+,.1f"))
-            for row in summary["seasons"]
+            for row in summary.seasons
         ),
     )
-    show_ending(summary)
+    _show_ending(summary)

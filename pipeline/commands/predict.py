@@ -18,7 +18,7 @@ from pipeline.config.schema import Config
 from pipeline.engines.base import Imagery
 from pipeline.engines.constants import lattice
 from pipeline.job import open_job
-from pipeline.maps.ground import M2_PER_HA
+from pipeline.maps.geodesy import M2_PER_HA
 from pipeline.maps.rasters import UNFAMILIARITY
 from pipeline.model import Model, load_model, model_file
 from pipeline.results import AccuracyFigures, FeatureShift, PredictSummary

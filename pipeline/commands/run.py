@@ -11,7 +11,7 @@ from pipeline.config.loading import in_season
 from pipeline.config.schema import Config
 from pipeline.csvfile import write_csv
 from pipeline.engines.constants import fit_constants
-from pipeline.inputs.samples import count_reasons
+from pipeline.inputs.rejections import count_reasons
 from pipeline.job import Job, open_job
 from pipeline.model import MODEL_FILE
 from pipeline.results import Profile, RunSummary, SampleCounts

@@ -18,9 +18,10 @@ from features.scenes.pixels import FileBand
 from features.scenes.placement import place
 from features.scenes.scene import Source
 from pipeline.cache import key_of
-from pipeline.inputs.files import files_read_for
+from features.scenes.files import raster_files
 from pipeline.inputs.layers import read_layer
-from pipeline.maps.ground import LONLAT, reproject
+from pipeline.inputs.geometry import reproject
+from pipeline.maps.geodesy import LONLAT
 from pipeline.runfolder import file_hash
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".jp2")
@@ -93,7 +94,7 @@ def read_mask(path: Path, values: tuple[int, ...], grid: GeoBox) -> Polygons | R
         raise InputError(f"mask: {path} does not exist. Name a file of polygons or a raster.")
     if path.suffix.lower() in RASTER_SUFFIXES:
         cropland = _cropland_values(path, values)
-        mask = RasterMask(Source.local(path), cropland, key_of(cropland, list(map(file_hash, files_read_for(path)))))
+        mask = RasterMask(Source.local(path), cropland, key_of(cropland, list(map(file_hash, raster_files(path)))))
         if not any(mask.covers(grid[block.slices]).any() for block in blocks_of(grid, LARGEST_BLOCK)):
             raise InputError(
                 f"mask: no pixel of {path} in the region is {' or '.join(f'{value:g}' for value in mask.values)}, so "

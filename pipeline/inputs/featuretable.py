@@ -9,6 +9,7 @@ import pandas as pd
 
 from features.errors import InputError
 from features.limits import MAX_FEATURES, refuse_past
+from features.notes import Note
 from pipeline.inputs.columns import (
     FIELD_NAMES,
     PLAIN_NAME,
@@ -19,12 +20,21 @@ from pipeline.inputs.columns import (
     listed,
     refuse_repeated,
 )
-from pipeline.inputs.featurecolumns import SERIES, agreement, is_spectral, reason_in_name, reason_in_values
+from pipeline.inputs.featurecolumns import (
+    AN_ID,
+    COORDINATE,
+    SERIES,
+    agreement,
+    is_spectral,
+    reason_in_name,
+    reason_in_values,
+)
 from pipeline.inputs.groups import join_rows, named_links
 from pipeline.inputs.labels import apply_class_settings, class_names, clean_text, label_key
 from pipeline.inputs.layers import ARCHIVE_SUFFIXES, VECTOR_SUFFIXES, read_layer
 from pipeline.inputs.numbers import to_numbers
-from pipeline.inputs.samples import field_keys, refuse_if_all_rejected, rejections, sample_ids
+from pipeline.inputs.rejections import refuse_if_all_rejected, rejections
+from pipeline.inputs.samples import field_keys, sample_ids
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import read_table
 
@@ -36,6 +46,8 @@ TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average", "合�
 OWN_COLUMNS = {"sample_id", "class", "group", "x", "y"}
 # These may number fields, or may hold classes.
 DOUBTFUL_FIELD_NAMES = ("group", "groupid", "field", "parcel", "plot", "polygon", "id", "fid", "地块")
+REPEATED, NOT_SPECTRAL = Note("a repeated column", "重复的列"), Note("not a band or an index", "不是波段或指数")
+UNMATCHED = Note("not matched by --features", "与 --features 不匹配")
 
 
 @dataclass(frozen=True)
@@ -47,12 +59,12 @@ class FeatureTable:
     labels: pd.Series
     groups: pd.Series
     """Integers from 0. Rows of one field, and identical rows, share one."""
-    ignored: dict[str, str]
+    ignored: dict[str, Note]
     """Each column that is not a feature, with the reason."""
     rejected: pd.DataFrame
-    """`row`, `sample_id`, `class` and `reason`."""
+    """As `rejections` gives it."""
     read: int
-    notes: list[str]
+    notes: list[Note]
 
 
 def read_feature_table(
@@ -74,7 +86,7 @@ def read_feature_table(
     labels, notes = apply_class_settings(names, class_settings or ClassSettings(), source)
     reasons = labels["reason"].copy()
     if label_key(next(iter(table.iloc[-1].dropna()), "")) in TOTAL_WORDS:
-        reasons.iloc[-1] = "it is a row of totals"
+        reasons.iloc[-1] = Note("it is a row of totals", "是合计行")
     usable = table[reasons == ""]
     classes = pd.factorize(names[usable.index])[0]
     rows = pd.DataFrame(
@@ -83,22 +95,22 @@ def read_feature_table(
     refuse_if_all_rejected(rejections(rows, reasons.to_numpy()), len(table), source)
 
     fields = _field_columns(usable, column, classes, settings, source)
-    roles = dict.fromkeys(fields, "an id") | {column: "the label"}
-    for setting, role in (("id", "an id"), ("x", "a coordinate"), ("y", "a coordinate")):
+    roles = dict.fromkeys(fields, AN_ID) | {column: Note("the label", "类别列")}
+    for setting, role in (("id", AN_ID), ("x", COORDINATE), ("y", COORDINATE)):
         if name := getattr(settings, setting):
             roles.setdefault(find_column(table, name, f"sample_file.{setting}", source), role)
     if like:
         values, ignored = _same_features(usable, like, source), dict(like.ignored)
     else:
         values, ignored = _choose_features(usable, roles, classes, features, source)
-    reasons[values.index[values.isna().all(axis="columns")]] = "it has no feature values"
+    reasons[values.index[values.isna().all(axis="columns")]] = Note("it has no feature values", "没有特征值")
     rejected = rejections(rows, reasons.to_numpy())
     refuse_if_all_rejected(rejected, len(table), source)
 
     values = values[reasons[values.index] == ""]
     keys = {name: field_keys(table.loc[values.index, name]) for name in fields}
     notes += [
-        f'Rows with the same "{name}" are treated as one field.'
+        Note(f'Rows with the same "{name}" are treated as one field.', f"“{name}”相同的行视为同一地块。")
         for name, key in keys.items()
         if key[key != ""].duplicated().any()
     ]
@@ -146,8 +158,8 @@ def _refuse_strays(cells: pd.Series, strays: pd.Series, source: str) -> None:
 
 
 def _choose_features(
-    table: pd.DataFrame, roles: dict[str, str], classes: np.ndarray, pattern: str | None, source: str
-) -> tuple[pd.DataFrame, dict[str, str]]:
+    table: pd.DataFrame, roles: dict[str, Note], classes: np.ndarray, pattern: str | None, source: str
+) -> tuple[pd.DataFrame, dict[str, Note]]:
     ignored = _ruled_out_by_name(table, roles, pattern)
     chosen = {}
     for name in [name for name in table.columns if name not in ignored]:
@@ -157,11 +169,11 @@ def _choose_features(
         if meant_as_numbers:
             _refuse_strays(cells, strays, source)
         if strays.sum() > values.count():
-            ignored[name] = "not numbers"
+            ignored[name] = Note("not numbers", "不是数值")
         elif values.isna().all():
-            ignored[name] = "empty"
+            ignored[name] = Note("empty", "空列")
         elif pattern is None and values.min() == values.max():
-            ignored[name] = "constant"
+            ignored[name] = Note("constant", "取值不变")
         elif pattern is None and not is_spectral(name) and (reason := reason_in_values(values.to_numpy(), classes)):
             ignored[name] = reason
         else:
@@ -176,22 +188,22 @@ def _choose_features(
     return pd.DataFrame(chosen), {name: ignored[name] for name in table.columns if name in ignored}
 
 
-def _ruled_out_by_name(table: pd.DataFrame, roles: dict[str, str], pattern: str | None) -> dict[str, str]:
-    repeats = {name: "a repeated column" for name in table.columns if name.rpartition(REPEAT_MARK)[0] in table}
+def _ruled_out_by_name(table: pd.DataFrame, roles: dict[str, Note], pattern: str | None) -> dict[str, Note]:
+    repeats = {name: REPEATED for name in table.columns if name.rpartition(REPEAT_MARK)[0] in table}
     if pattern is not None:
         try:
             wanted = re.compile(pattern)
         except re.error as error:
             raise InputError(f'--features "{pattern}" is not a regular expression ({error}). Try "^B\\d".') from None
-        return {name: "not matched by --features" for name in table if not wanted.search(name)} | repeats | roles
+        return {name: UNMATCHED for name in table if not wanted.search(name)} | repeats | roles
     is_own = set(table.columns) >= OWN_COLUMNS
     doubted = [name for name in table.columns if not (is_own and SERIES.fullmatch(name))]
     ignored = {name: reason for name in doubted if (reason := reason_in_name(name))} | repeats | roles
     if table.columns[0] == PLAIN_NAME.format(1) and PLAIN_NAME.format(2) not in table:
-        ignored.setdefault(table.columns[0], "an id")
+        ignored.setdefault(table.columns[0], AN_ID)
     has_series = any(SERIES.fullmatch(name) for name in table.columns if name not in ignored)
     if has_series and not is_own:
-        return {name: "not a band or an index" for name in table.columns if not is_spectral(name)} | ignored
+        return {name: NOT_SPECTRAL for name in table.columns if not is_spectral(name)} | ignored
     return ignored
 
 
@@ -211,7 +223,7 @@ def _same_features(table: pd.DataFrame, training: FeatureTable, source: str) -> 
 
 
 def _groups(values: pd.DataFrame, keys: list[pd.Series]) -> pd.Series:
-    """Groups are numbered by their rows' content, so that the order of the rows does not matter."""
+    """Each row's group. They are numbered by content, so that the order of the rows does not matter."""
     content = pd.util.hash_pandas_object(values + 0.0, index=False).to_numpy()
     joined = join_rows(len(values), [(np.arange(len(values)), content), *map(named_links, keys)])
     smallest = pd.Series(content).groupby(joined).transform("min")

@@ -1,4 +1,4 @@
-"""Open a user's file or archive within the stated limits, and decode its text."""
+"""Open a user's file or archive within the stated limits, decode its text, and list the files that go with it."""
 
 import zipfile
 import zlib
@@ -14,6 +14,38 @@ from features.limits import MAX_ARCHIVE_MEMBERS, MAX_SAMPLES, MAX_TABLE_BYTES, r
 BYTE_ENCODINGS = ["utf_8", "gb18030", "cp1252"]
 ENCODINGS = [*BYTE_ENCODINGS, "utf_16", "utf_16_le", "utf_16_be"]
 SMALLER = "Keep only the rows and columns that are needed."
+SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
+RASTER_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".img")
+# What GDAL reads beside a raster: its place, its no-data and colours, its mask, its overviews and Imagine's pixels.
+RASTER_PARTS = (".prj", ".wld", ".tab", ".aux", ".aux.xml", ".msk", ".ovr", ".rrd", ".ige")
+
+
+def files_read_for(path: Path) -> list[Path]:
+    """Every existing file that reading the vector file, table or raster at `path` depends on, in a fixed order.
+
+    A folder, such as a .gdb, gives the files directly in it. Locks, which come and go with reading, are left out.
+    """
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return sorted(file for file in path.glob("[!.]*") if file.is_file() and file.suffix.lower() != ".lock")
+    if not path.is_file():
+        return []
+    if suffix in RASTER_SUFFIXES:
+        return [path, *files_beside(path, *RASTER_PARTS, f"{suffix}w", f"{suffix[:2]}{suffix[-1]}w")]
+    return [path, *(files_beside(path, *SHAPEFILE_PARTS) if suffix == ".shp" else pending_edits(path))]
+
+
+def files_beside(path: Path, *suffixes: str) -> list[Path]:
+    """The files named as `path` with one of `suffixes` after its own or in its place, in any letter case."""
+    names = {f"{start}{suffix}".casefold() for start in (path.stem, path.name) for suffix in suffixes}
+    return sorted(file for file in path.parent.iterdir() if file.name.casefold() in names and file.is_file())
+
+
+def pending_edits(path: Path) -> list[Path]:
+    """A GeoPackage's write-ahead log, if it holds anything. A GIS keeps saved edits there while the file is open."""
+    # SQLite keeps the log beside the file that a link leads to.
+    log = Path(f"{path.resolve() if path.is_symlink() else path}-wal")
+    return [log] if log.is_file() and log.stat().st_size else []
 
 
 def check_file(path: Path) -> None:

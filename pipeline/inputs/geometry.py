@@ -5,6 +5,8 @@ import pyproj
 import shapely
 from shapely import GeometryType
 
+from features.projection import transformer
+
 POLYGONAL = (GeometryType.POLYGON, GeometryType.MULTIPOLYGON)
 
 
@@ -37,20 +39,23 @@ def _main_parts(collection: shapely.Geometry) -> shapely.Geometry | None:
     return None
 
 
-def reprojected(geometries: np.ndarray, source: pyproj.CRS, target: pyproj.CRS) -> np.ndarray:
-    """Geometries in `target`. Long edges get more vertices first, since a straight edge becomes a curve."""
-    if source == target:
+def reproject(geometries: np.ndarray, source: object, target: object) -> np.ndarray:
+    """Geometries in `target`. Each system is anything whose text names one.
+
+    Long edges get more vertices first, since a straight edge becomes a curve.
+    """
+    system = pyproj.CRS(str(source))
+    if system == pyproj.CRS(str(target)):
         return geometries
     lengths = np.nan_to_num(shapely.length(geometries))
-    step = np.maximum(0.005 if source.is_geographic else 500.0, lengths / 10_000)
+    step = np.maximum(0.005 if system.is_geographic else 500.0, lengths / 10_000)
     long = lengths > 4 * step
     dense = geometries.copy()
     dense[long] = shapely.segmentize(geometries[long], step[long])
-    transformer = pyproj.Transformer.from_crs(source, target, always_xy=True)
 
     def move(points: np.ndarray) -> np.ndarray:
         # Places that the target cannot show go far off it, because GEOS refuses rings that are not finite.
-        moved = np.column_stack(transformer.transform(points[:, 0], points[:, 1]))
+        moved = np.column_stack(transformer(source, target).transform(*points.T))
         return np.where(np.isfinite(moved), moved, 1e11)
 
     return shapely.transform(dense, move)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from features.errors import InputError
 from features.limits import MAX_CLASSES, refuse_past
+from features.notes import Note
 from pipeline.inputs.settings import ClassSettings
 
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
@@ -17,6 +18,8 @@ WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0{1,2}|\.0+|,0{4,})?")
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
 # What software writes for an empty cell. "NA" and "none" are left alone, since people use them as classes.
 NO_LABEL = {"", "nan", "null", "<null>", "<na>", "#n/a", "#ref!", "#value!", "#name?", "<空>"}
+NO_CLASS = Note("it has no class", "没有类别")
+DROPPED = Note("its class is in classes.drop", "类别已在 classes.drop 中排除")
 
 
 def clean_text(value: object) -> str:
@@ -72,7 +75,7 @@ def class_names(cells: pd.Series, source: str, known: Iterable[str] = ()) -> pd.
     return names
 
 
-def apply_class_settings(names: pd.Series, settings: ClassSettings, source: str) -> tuple[pd.DataFrame, list[str]]:
+def apply_class_settings(names: pd.Series, settings: ClassSettings, source: str) -> tuple[pd.DataFrame, list[Note]]:
     """Rename and drop classes.
 
     Returns a frame of `label` and `reason` ("" where the row is usable) indexed like `names`, and notes.
@@ -83,11 +86,12 @@ def apply_class_settings(names: pd.Series, settings: ClassSettings, source: str)
         raise InputError("classes.rename gives a class an empty name. To leave a class out, list it in classes.drop.")
     renamed = {label_key(old): label_key(new) for old, new in settings.rename.items()}
     dropped = set(map(label_key, settings.drop))
-    new_name, reason = {"": ""}, {"": "it has no class"}
+    new_name = {"": ""}
+    reason: dict[str, Note | str] = {"": NO_CLASS}
     for key, name in present.items():
         new_key = renamed.get(key, key)
         new_name[name] = targets.get(new_key, name)
-        reason[name] = "its class is in classes.drop" if {key, new_key} & dropped else ""
+        reason[name] = DROPPED if {key, new_key} & dropped else ""
     kept = {new_name[name] for name in present.values() if not reason[name]}
     remedy = "Check that --label names the column of classes, or merge some with classes.rename."
     refuse_past(MAX_CLASSES, len(kept), f'classes in the column "{names.name}" of {source}', remedy)
@@ -101,10 +105,10 @@ def apply_class_settings(names: pd.Series, settings: ClassSettings, source: str)
     return pd.DataFrame({"label": names.map(new_name), "reason": names.map(reason)}, dtype=object), notes
 
 
-def _absent_class_note(name: str, setting: str, unmentioned: dict[str, str], source: str) -> str:
-    """A config outlives one season's classes, so an absent class is only a note, unless it looks like a slip."""
+def _absent_class_note(name: str, setting: str, unmentioned: dict[str, str], source: str) -> Note:
+    """The note on a class that the file lacks, as a config outlives a season's classes. A likely slip raises."""
     problem = f'classes.{setting} names "{name}", which is not a class in {source}.'
     close = difflib.get_close_matches(label_key(name), unmentioned, n=1, cutoff=0.8)
     if close and not re.search(r"\d", name):
         raise InputError(f'{problem} Did you mean "{unmentioned[close[0]]}"? Correct the name or remove it.')
-    return problem
+    return Note(problem, f"classes.{setting} 中的“{name}”不是 {source} 中的类别。")

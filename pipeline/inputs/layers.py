@@ -1,5 +1,6 @@
 """Read any file of points or polygons: samples, boundaries, masks, zones and reference data."""
 
+import shutil
 import tempfile
 from pathlib import Path, PurePosixPath
 from zipfile import ZipInfo
@@ -12,9 +13,9 @@ from features.errors import InputError
 from pipeline.inputs.columns import listed
 from pipeline.inputs.coordinates import table_to_layer
 from pipeline.inputs.crs import WGS84, are_degrees, with_crs
-from pipeline.inputs.files import check_file, first_bytes, open_archive, read_text
+from pipeline.inputs.files import SHAPEFILE_PARTS, check_file, first_bytes, open_archive, pending_edits, read_text
 from pipeline.inputs.geojson import read_geojson
-from pipeline.inputs.geometry import POLYGONAL, repaired, reprojected
+from pipeline.inputs.geometry import POLYGONAL, repaired, reproject
 from pipeline.inputs.kml import read_gpx, read_kml
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import SampleFileSettings
@@ -25,7 +26,6 @@ JSON_SUFFIXES = (".geojson", ".json", ".geojsonl", ".geojsons", ".ndjson", ".jso
 VECTOR_SUFFIXES = (*SIGNATURES, *JSON_SUFFIXES, ".gdb", ".kml", ".gpx", ".parquet", ".geoparquet")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 ARCHIVE_SUFFIXES = (".zip", ".kmz")
-SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 UNREAD_SUFFIXES = (".vrt", ".gml", ".xml", ".tab", ".mif", ".dxf", ".dwg", ".sqlite", ".rar", ".7z", ".tif", ".tiff")
 UTF8_NAME_FLAG = 0x800
 
@@ -77,7 +77,7 @@ def read_boundary(path: Path | str, crs: str | None = None) -> shapely.Geometry:
     outline = shapely.union_all(areas)
     if outline.is_empty:
         raise InputError(f"{name} has no polygon or closed line. A boundary must enclose an area.")
-    outline = reprojected(np.array([outline]), layer.crs, WGS84)
+    outline = reproject(np.array([outline]), layer.crs, WGS84)
     if not are_degrees(shapely.get_coordinates(outline)).all():
         raise InputError(f"Part of {name} is not on the Earth in its CRS, {layer.crs.name}. Check the file's CRS.")
     return repaired(outline)[0]
@@ -94,6 +94,11 @@ def _read(path: Path, settings: SampleFileSettings) -> tuple[gpd.GeoDataFrame, s
         raise InputError(f"{path.name} is one part of a shapefile. Name {path.stem}.shp instead.")
     if suffix in UNREAD_SUFFIXES:
         raise InputError(f"{path.name}: {suffix} files are not read as points or polygons. Export it as a GeoPackage.")
+    if suffix == ".gpkg" and (logs := pending_edits(path)):
+        # On closing, GDAL folds the log into the file and deletes it. Reading must not change the user's files.
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copyfile(logs[0], Path(folder, f"{path.name}-wal"))
+            return numbered(read_with_gdal(shutil.copyfile(path, Path(folder, path.name)), settings)), None
     if suffix in SIGNATURES:
         return numbered(read_with_gdal(path, settings)), None
     if suffix in JSON_SUFFIXES:

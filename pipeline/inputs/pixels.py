@@ -11,12 +11,14 @@ from odc.geo.geobox import GeoBox
 
 from features.errors import InputError
 from features.limits import MAX_SAMPLES, refuse_past
+from features.notes import Note
 from pipeline.inputs.columns import listed
 from pipeline.inputs.crs import positions
-from pipeline.inputs.geometry import repaired, reprojected
+from pipeline.inputs.geometry import repaired, reproject
 from pipeline.inputs.groups import join_rows, named_links
 from pipeline.inputs.misplaced import fall_inside, likely_cause
-from pipeline.inputs.samples import Samples, refuse_if_all_rejected, rejections
+from pipeline.inputs.rejections import Clash, refuse_if_all_rejected, rejections
+from pipeline.inputs.samples import Samples
 from pipeline.inputs.scanlines import spread_pixels
 from pipeline.inputs.settings import SampleFileSettings
 
@@ -29,14 +31,14 @@ NUDGE = np.array([2.0e-4, 3.1e-4])
 
 @dataclass(frozen=True)
 class Located:
-    """Every row that was read is in `pixels` or in `rejected`, never both."""
+    """The samples' pixels. Every row that was read is in `pixels` or in `rejected`, never both."""
 
     pixels: pd.DataFrame
     """`row`, `sample_id`, `label`, `group`, `pixel_row`, `pixel_col`, and the centre `x`, `y` in the grid's CRS.
     Each pixel appears once, in the grid's reading order."""
     rejected: pd.DataFrame
     """`row`, `sample_id`, `class` and `reason`, including the rows that were rejected on reading."""
-    notes: list[str]
+    notes: list[Note]
     """Including the notes from reading."""
 
 
@@ -54,7 +56,7 @@ def locate(
     area = grid.extent.geom if region is None else shapely.intersection(shapely.make_valid(region), grid.extent.geom)
     if area.area == 0:
         raise InputError("The boundary and the imagery do not overlap. Check that they are of one place.")
-    shapes = _in_pixels(reprojected(table.geometry.to_numpy(), table.crs, grid_crs), grid)
+    shapes = _in_pixels(reproject(table.geometry.to_numpy(), table.crs, grid_crs), grid)
     window = repaired(_in_pixels(np.array([area]), grid))[0]
     shapely.prepare([area, window])
 
@@ -82,16 +84,19 @@ def locate(
     refuse_if_all_rejected(rejected, samples.read, samples.source)
     notes = list(samples.notes)
     if lost := sorted(set(table["label"]) - set(pixels["label"])):
-        notes.append(f"No sample of {listed(lost)} can be used, so that land is mapped as the other classes.")
+        en = f"No sample of {listed(lost)} can be used, so that land is mapped as the other classes."
+        notes.append(Note(en, f"{listed(lost)} 没有可用的样本，这些土地被分入了其他类别。"))
     if (sizes > cap).any():
-        notes.append(f"At most {cap} pixels were taken from a polygon, so that large fields do not outweigh small.")
+        en = f"At most {cap} pixels were taken from a polygon, so that large fields do not outweigh small."
+        notes.append(Note(en, f"每个多边形最多取 {cap} 个像元，以免大地块的权重过高。"))
     if disputed:
-        notes.append(f"Pixels left out because samples give them different classes: {disputed:,}.")
+        en = f"Pixels left out because samples give them different classes: {disputed:,}."
+        notes.append(Note(en, f"因样本类别冲突而舍弃的像元：{disputed:,} 个。"))
     return Located(pixels, rejected, notes)
 
 
 def _undissolved(samples: Samples) -> Samples:
-    """Earth Engine's drawing tools and a GIS's dissolve put all of a class's fields in one row."""
+    """The samples with a row for each part, where drawing tools or a dissolve put a class's fields in one row."""
     table = samples.table
     if (
         len(table) < 2
@@ -99,7 +104,8 @@ def _undissolved(samples: Samples) -> Samples:
         or np.median(shapely.get_num_geometries(table.geometry.to_numpy())) < 3
     ):
         return samples
-    note = "Each class is one row of many parts, so each part is treated as a field."
+    en = "Each class is one row of many parts, so each part is treated as a field."
+    note = Note(en, "每个类别是一行多部件要素，因此每个部件视为一个地块。")
     return replace(samples, table=table.explode(ignore_index=True).assign(field=""), notes=[*samples.notes, note])
 
 
@@ -149,13 +155,15 @@ def _outside_reasons(
     has_region: bool,
 ) -> np.ndarray:
     table = samples.table
-    place = "the region" if has_region else "the imagery"
+    place = Note("the region", "区域") if has_region else Note("the imagery", "影像范围")
     points = positions(table.geometry.to_numpy()[outside])
     if len(outside) == len(table) or (2 * len(outside) > len(table) and not settings.allow_outside):
         cause = likely_cause(points, table.crs, area, grid_crs)
         raise InputError(f"{len(outside):,} of {len(table):,} samples in {samples.source} lie outside {place}. {cause}")
     swapped = fall_inside(points[:, ::-1], table.crs, area, grid_crs)
-    return np.where(swapped, f"it lies outside {place}, and its coordinates look swapped", f"it lies outside {place}")
+    plain = Note(f"it lies outside {place}", f"位于{place.zh}之外")
+    mirrored = Note(f"{plain}, and its coordinates look swapped", "位于范围之外，经纬度可能写反")
+    return np.where(swapped, np.array(mirrored), np.array(plain))
 
 
 def _covers(claims: pd.DataFrame, polygons: np.ndarray, outlines: np.ndarray, grid: GeoBox) -> pd.DataFrame:
@@ -191,12 +199,12 @@ def _settle(
 
     bare = claims[~claims["sample"].isin(kept["sample"])].drop_duplicates("sample")
     for sample, other in bare.merge(kept, on="pixel")[["sample_x", "sample_y"]].to_numpy():
-        reasons[sample] = f"it duplicates row {rows[other]}, which has the same class on the same pixel"
+        en = "it duplicates row …, which has the same class on the same pixel"
+        reasons[sample] = Clash(en, "与同一像元上的同类样本重复", rows[other])
     for sample, other in bare.merge(rivals.groupby("pixel").head(2), on="pixel")[["sample_x", "sample_y"]].to_numpy():
         if codes[sample] != codes[other]:
-            reasons[sample] = (
-                f'its class conflicts with row {rows[other]}, which has "{labels[other]}" on the same pixel'
-            )
+            en = f'its class conflicts with row …, which has "{labels[other]}" on the same pixel'
+            reasons[sample] = Clash(en, f"与同一像元上的“{labels[other]}”样本类别冲突", rows[other])
     return kept, covers[~covers["pixel"].isin(disputed)], len(disputed)
 
 

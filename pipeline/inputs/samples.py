@@ -4,18 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import shapely
 
 from features.errors import InputError
+from features.notes import Note
 from pipeline.inputs.columns import FIELD_NAMES, ID_NAMES, columns_named, find_column, label_column
 from pipeline.inputs.files import check_row_count
 from pipeline.inputs.labels import NO_LABEL, apply_class_settings, class_names, clean_column, label_key
 from pipeline.inputs.layers import prepare_layer, read_layer
 from pipeline.inputs.numbers import MISSING_MARKERS
+from pipeline.inputs.rejections import refuse_if_all_rejected, rejections
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import numbered
+
+LINE = Note("it is a line, and a sample is a point or a polygon", "是线要素，而样本应为点或面")
+NO_PLACE = Note("its coordinates or geometry are missing or cannot be read", "坐标或几何缺失，或无法读取")
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,9 @@ class Samples:
     table: gpd.GeoDataFrame
     """`row`, `sample_id`, `label`, `field` ("" for none) and `geometry`, in the file's own CRS."""
     rejected: pd.DataFrame
-    """`row`, `sample_id`, `class` and `reason`."""
+    """As `rejections` gives it."""
     read: int
-    notes: list[str]
+    notes: list[Note]
     source: str = "the samples"
     """What messages call the file."""
 
@@ -63,19 +67,6 @@ def samples_from_frame(
     return _labelled(layer, label, file_settings, class_settings or ClassSettings(), source)
 
 
-def rejections(rows: pd.DataFrame, reasons: np.ndarray) -> pd.DataFrame:
-    """The `rejected` table, from rows with `row`, `sample_id` and `label`, and their reasons ("" for none)."""
-    table = pd.DataFrame(rows[["row", "sample_id", "label"]]).rename(columns={"label": "class"}).assign(reason=reasons)
-    return table[reasons != ""].reset_index(drop=True)
-
-
-def refuse_if_all_rejected(rejected: pd.DataFrame, read: int, source: str) -> None:
-    """Raise when no row is left, with the first one's reason."""
-    if len(rejected) == read:
-        first = rejected.iloc[0]
-        raise InputError(f"No row of {source} can be used. Row {first['row']}, for one: {first['reason']}.")
-
-
 def sample_ids(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> pd.Series:
     """Each row's id as text: from the stated column, else from a usual one that has no repeats, else its number."""
     numbers = pd.Series(table.index.astype(str), table.index, dtype=object)
@@ -101,20 +92,21 @@ def _labelled(
     column = label_column(attributes, label, source)
     labels, notes = apply_class_settings(class_names(attributes[column], source), classes, source)
     if label is None:
-        notes.append(f'The classes were taken from the column "{column}".')
+        notes.append(Note(f'The classes were taken from the column "{column}".', f"类别取自“{column}”列。"))
     others = attributes.drop(columns=column)
     if settings.field:
         fields = field_keys(attributes[find_column(attributes, settings.field, "sample_file.field", source)])
     elif settings.field is None and (usual := columns_named(others, FIELD_NAMES)):
         fields = field_keys(others[usual[0]])
         if fields[fields != ""].duplicated().any():
-            notes.append(f'Samples with the same "{usual[0]}" are treated as one field.')
+            en = f'Samples with the same "{usual[0]}" are treated as one field.'
+            notes.append(Note(en, f"“{usual[0]}”相同的样本视为同一地块。"))
     else:
         fields = ""
     geometries = layer.geometry.to_numpy()
     reasons = labels["reason"].to_numpy(dtype=object, copy=True)
-    reasons[shapely.get_dimensions(geometries) == 1] = "it is a line, and a sample is a point or a polygon"
-    reasons[shapely.is_missing(geometries)] = "its coordinates or geometry are missing or cannot be read"
+    reasons[shapely.get_dimensions(geometries) == 1] = LINE
+    reasons[shapely.is_missing(geometries)] = NO_PLACE
     ids = sample_ids(attributes if settings.id else others, settings, source)
     columns = {"row": layer.index, "sample_id": ids, "label": labels["label"], "field": fields}
     rows = gpd.GeoDataFrame(columns, geometry=layer.geometry).reset_index(drop=True)

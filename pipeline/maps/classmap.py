@@ -13,7 +13,7 @@ from rasterio.windows import Window as FileWindow
 
 from features.errors import InputError
 from features.projection import transformer
-from pipeline.maps.ground import LONLAT
+from pipeline.maps.geodesy import LONLAT
 from pipeline.maps.legend import OUTSIDE, Legend
 
 # Wide, so that a file stored in strips is not decoded many times over.

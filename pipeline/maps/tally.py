@@ -12,7 +12,7 @@ from odc.geo.geobox import GeoBox
 
 from features.parallel import map_threads
 from pipeline.maps.classmap import ClassMap, Window
-from pipeline.maps.ground import area_factors
+from pipeline.maps.geodesy import area_factors
 from pipeline.maps.zones import Zones, read_zones
 
 __all__ = ["Zones", "read_zones", "tally_block", "tally_map"]

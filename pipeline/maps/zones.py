@@ -9,8 +9,9 @@ import shapely
 
 from features.errors import InputError
 from features.limits import MAX_ZONES, refuse_past
+from pipeline.inputs.geometry import reproject
 from pipeline.inputs.settings import SampleFileSettings
-from pipeline.maps.ground import LONLAT, M2_PER_HA, polygon_areas, reproject
+from pipeline.maps.geodesy import LONLAT, M2_PER_HA, polygon_areas
 
 FARTHEST = 1e10
 _preparing = threading.Lock()

@@ -54,7 +54,7 @@ def plot_map(result: MapSummary, codes: np.ndarray, grid: GeoBox, ax: "Axes | No
 
 def as_html(result: MapSummary, areas: pd.DataFrame, codes: np.ndarray | None) -> str:
     """A heading, a small map where there are `codes`, the areas, and what must stand beside them."""
-    from pipeline.report.layers import photograph
+    from pipeline.report.overlays import photograph
 
     lines = [*map(str, (*result.areas.notes, *result.notes)), result.map.description or ""]
     if result.accuracy.overall is not None:

@@ -15,7 +15,7 @@ from pipeline.engines.base import Imagery
 from pipeline.engines.earthengine.engine import EarthEngineImagery
 from pipeline.engines.earthengine.images import published
 from pipeline.engines.pictures import clearest_period, colour_bands
-from pipeline.maps.ground import LONLAT
+from pipeline.maps.geodesy import LONLAT
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
 

@@ -36,7 +36,7 @@ def area_context(page: Page, areas: AreaResult) -> dict[str, Any]:
     tables, estimate = areas.tables, areas.estimate
     kind = "estimated" if estimate else "mapped"
     colours = dict(zip(areas.legend.names, areas.legend.colours, strict=True))
-    remainder = page.summary["settings"]["classes"]["other"]
+    remainder = page.summary.settings["classes"]["other"]
     rows = [
         row | {"ha": row[f"{kind}_ha"], "colour": colours.get(row["class"], FAINT)}
         for row in tables.classes.to_dict("records")

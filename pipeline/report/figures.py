@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 from datetime import date
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from features.notes import Note, joined
-from pipeline.report.charts import Axis, Bar, Panel, draw_bars, draw_panels
+from pipeline.report.charts import Axis, Bar, Panel, draw_panels
 from pipeline.report.drawing import ACCENT, MUTED, Drawing
 from pipeline.report.glossary import term
 from pipeline.report.wording import Words, number, percent, say
+from pipeline.results import Assessed, CompareSummary, Learning, Rows, RunSummary, Summary
 
-Summary = Mapping[str, Any]
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 MOST_FOR_CONTEXT, MOST_DATED_TICKS, MOST_IMPORTANCES, MOST_HISTORY_POINTS = 12, 4, 15, 150
 UNCHOSEN = "#b9c4ca"
@@ -22,23 +21,20 @@ UNCHOSEN = "#b9c4ca"
 
 def class_colours(summary: Summary) -> dict[str, str]:
     """The colour that each class has on the map, whether or not it is merged there."""
-    colours = summary.get("colours", {})
-    return {own: colours[into] for own, into in summary.get("merged_into", {}).items()} | colours
+    merged_into: dict[str, str] = summary.merged_into if isinstance(summary, Learning) else {}
+    return {own: summary.colours[into] for own, into in merged_into.items()} | summary.colours
 
 
-def profiles(summary: Summary) -> list[Drawing]:
+def profiles(summary: RunSummary) -> list[Drawing]:
     """Each class's median and quartiles through the season."""
-    if not (profile := summary.get("profile")):
-        return []
-    periods = summary["series"][0]["periods"]
-    days = [sum(date.fromisoformat(period[end]).toordinal() for end in ("start", "end")) // 2 for period in periods]
-    quartiles = {name: np.array(values, float) for name, values in profile["quartiles"].items()}
-    x_axis, y_axis = _calendar(days), Axis.around(np.ravel(list(quartiles.values())), profile["name"])
+    profile = summary.profile
+    days = [(period.start.toordinal() + period.end.toordinal()) // 2 for period in summary.series[0].periods]
+    quartiles = {name: np.array(values, float) for name, values in profile.quartiles.items()}
+    x_axis, y_axis = _calendar(days), Axis.around(np.ravel(list(quartiles.values())), profile.name)
     others = [(days, median) for _, median, _ in quartiles.values()] if len(quartiles) <= MOST_FOR_CONTEXT else []
-    colours = summary["colours"]
     return draw_panels(
         [
-            Panel(name, x_axis, y_axis, days, median, colours.get(name, MUTED), low, high, others=others)
+            Panel(name, x_axis, y_axis, days, median, summary.colours.get(name, MUTED), low, high, others=others)
             for name, (low, median, high) in quartiles.items()
         ]
     )
@@ -57,27 +53,28 @@ def _calendar(days: list[int]) -> Axis:
     return Axis(min(days) - margin, max(days) + margin, ticks)
 
 
-def kappa_curves(summary: Summary) -> list[Drawing]:
-    if not (selectors := summary.get("selectors")):
+def kappa_curves(summary: Assessed) -> list[Drawing]:
+    """Each selector's kappa against the number of features."""
+    if not (selectors := summary.selectors):
         return []
-    curves = [(one["sizes"], one["kappas"]) for one in selectors]
+    curves = [(one.sizes, one.kappas) for one in selectors]
     x_axis = Axis.around([0, *(max(sizes) for sizes, _ in curves)], Note("Number of features", "特征数"), whole=True)
     y_axis = Axis.around(np.concatenate([kappas for _, kappas in curves]), Note("Out-of-bag kappa", "袋外 Kappa"))
     panels = []
     for one, curve in zip(selectors, curves, strict=True):
-        kept = len(one["features"])
-        title = say("{method}: {kept} kept", "{method}：保留 {kept} 个", method=term(one["selector"]), kept=kept)
+        kept = len(one.features)
+        title = say("{method}: {kept} kept", "{method}：保留 {kept} 个", method=term(one.selector), kept=kept)
         panels.append(Panel(title, x_axis, y_axis, *curve, others=curves, marked_x=kept))
     return draw_panels(panels, 330, 160)
 
 
-def importances(summary: Summary) -> list[tuple[Words, list[Bar]]]:
+def importances(summary: Assessed) -> list[tuple[Words, list[Bar]]]:
     """The leading features of each selector, in its own order, or else those of the map's classifier."""
-    rankings = [(one["selector"], one["importances"], one["features"]) for one in summary.get("selectors", ())]
-    if own := summary.get("importances"):
+    rankings = [(one.selector, one.importances, one.features) for one in summary.selectors]
+    if isinstance(summary, Learning) and (own := summary.importances):
         # The ensemble's importances are those of its trees alone.
-        measured_by = "trees" if summary.get("ensemble") else summary["classifier"]
-        rankings.insert(0, (measured_by, dict(sorted(own.items(), key=lambda item: -item[1])), own))
+        measured_by = "trees" if summary.ensemble else summary.classifier
+        rankings.insert(0, (measured_by, dict(sorted(own.items(), key=lambda item: -item[1])), list(own)))
     charts = []
     for method, values, chosen in rankings:
         leading = dict(islice(values.items(), MOST_IMPORTANCES))
@@ -87,30 +84,26 @@ def importances(summary: Summary) -> list[tuple[Words, list[Bar]]]:
     return charts
 
 
-def draw_importances(charts: list[tuple[Words, list[Bar]]]) -> list[Drawing]:
-    return [draw_bars(bars, say("Importance ({of})", "重要性（{of}）", of=title), 190) for title, bars in charts]
-
-
-def standings(summary: Summary) -> list[Bar]:
+def standings(summary: CompareSummary) -> list[Bar]:
     """Each classifier's mean overall accuracy in percent, with one standard deviation either side."""
     bars = []
-    for row in summary["comparison"]:
+    for row in summary.comparison:
         mean, spread = 100 * row["overall"], 100 * (row["overall_spread"] or 0)
         interval = (max(mean - spread, 0), min(mean + spread, 100)) if spread else None
         bars.append(Bar(term(row["classifier"]), mean, percent(row["overall"]), interval=interval))
     return bars
 
 
-def convergence(summary: Summary) -> list[Drawing]:
+def convergence(summary: CompareSummary) -> list[Drawing]:
     """A panel for each phase of each classifier's training, with the first seed before the others."""
     panels = []
-    for one in summary["classifiers"]:
-        for phase in one["histories"][0] if one["histories"] else ():
-            curves = [_thinned(history[phase]) for history in one["histories"] if history.get(phase)]
+    for one in summary.classifiers:
+        for phase in one.histories[0] if one.histories else ():
+            curves = [_thinned(history[phase]) for history in one.histories if history.get(phase)]
             if curves:
                 steps, costs = map(np.concatenate, zip(*curves, strict=True))
                 axes = Axis.around(steps, Note("Step", "迭代次数"), True), Axis.around(costs, Note("Cost", "代价"))
-                title = joined([term(one["classifier"]), term(phase)], ": ", "：")
+                title = joined([term(one.classifier), term(phase)], ": ", "：")
                 panels.append(Panel(title, *axes, *curves[0], others=curves[1:]))
     return draw_panels(panels) if panels else []
 
@@ -120,7 +113,7 @@ def _thinned(costs: list[float]) -> tuple[np.ndarray, np.ndarray]:
     return steps, np.array(costs, float)[steps]
 
 
-def seasons(rows: list[dict[str, Any]], colours: Mapping[str, str]) -> list[Drawing]:
+def seasons(rows: Rows, colours: Mapping[str, str]) -> list[Drawing]:
     """One place's area by season, with a panel for each class. A mapped area is a hollow point."""
     table = pd.DataFrame(rows).astype({"ci95_ha": float, "area_ha": float})
     years = range(table["season"].min(), table["season"].max() + 1)

@@ -5,7 +5,7 @@ All are drawn on the run's own grid, stretched so that a metre on the ground is 
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
@@ -13,46 +13,46 @@ from odc.geo.geobox import GeoBox
 
 from features.notes import Note
 from features.projection import transformer
-from pipeline.maps.ground import LONLAT, pixel_size
+from pipeline.maps.geodesy import LONLAT, pixel_size
 from pipeline.maps.legend import Legend
+from pipeline.maps.previews import CloseUps, Pictures
+from pipeline.maps.rasters import CLASS_MAP, CONFIDENCE
 from pipeline.report.charts import round_step
 from pipeline.report.drawing import INK, LINE_HEIGHT, MUTED, Drawing, Label, widest, wrapped
 from pipeline.report.figures import class_colours
-from pipeline.report.layers import Key, Layer, class_layer, map_layers, photograph
+from pipeline.report.overlays import Key, MapOverlay, class_overlay, map_overlays, photograph
 from pipeline.report.page import Page
 from pipeline.report.wording import Words, number
-
-if TYPE_CHECKING:
-    from pipeline.stages.pictures import CloseUps, Pictures
+from pipeline.results import MapSummary
 
 MOST_SAMPLES, MOST_OUTLINES = 5_000, 5_000
 FIGURE_WIDTH, TALLEST_MAP, CLOSE_UP_WIDTH, CLOSE_UPS_IN_A_ROW = 680, 620, 200, 4
 
 
-def map_context(page: Page, pictures: "Pictures", legend: Legend) -> dict[str, Any]:
+def map_context(page: Page, summary: MapSummary, pictures: Pictures, legend: Legend) -> dict[str, Any]:
     """What map.html needs. Saves the map's figure."""
-    grid, layers, samples = pictures.grid, map_layers(pictures.layers, legend), pictures.samples
-    page.figure("map", [_draw_map(grid, layers["map"], [*pictures.zones.values()])])
+    grid, overlays, samples = pictures.grid, map_overlays(pictures.rasters, legend), pictures.samples
+    page.figure("map", [_draw_map(grid, overlays[CLASS_MAP.name], [*pictures.zones.values()])])
     height, width = pixel_size(grid)
     shown = samples.iloc[:: math.ceil(len(samples) / MOST_SAMPLES) or 1] if samples is not None else None
-    wanted = page.summary.get("next_samples") or []
     zones = pictures.zones if len(pictures.zones) <= MOST_OUTLINES else {}
     data = {
         "size": [grid.width, grid.height],
         "metres": [width, height],
-        "colours": list(class_colours(page.summary).items()),
+        "colours": list(class_colours(summary).items()),
         "region": _rings(grid, [pictures.region])[0] if pictures.region else [],
         "zones": list(zip(zones, _rings(grid, list(zones.values())), strict=True)),
         "samples": [] if shown is None else _marks(grid, shown["x"], shown["y"], shown["label"]),
-        "wanted": _marks(grid, *([place[key] for place in wanted] for key in ("x", "y", "mapped_class"))),
+        "wanted": _marks(grid, *([place[key] for place in summary.next_samples] for key in ("x", "y", "mapped_class"))),
     }
     return {
         "data": data,
-        "layers": layers,
+        "overlays": overlays,
         "imagery": photograph(pictures.true_colour),
         "period": pictures.period,
+        "has_confidence": CONFIDENCE.name in overlays,
         "samples": 0 if samples is None else len(samples),
-        "coarsening": round(abs(grid.transform.a / page.summary["grid"]["transform"][0])),
+        "coarsening": round(abs(grid.transform.a / summary.grid.transform[0])),
     }
 
 
@@ -124,7 +124,7 @@ def _draw_legend(drawing: Drawing, keys: Sequence[Key], top: float) -> None:
     drawing.height = top
 
 
-def _draw_map(grid: GeoBox, classes: Layer, zones: Sequence[shapely.Geometry]) -> Drawing:
+def _draw_map(grid: GeoBox, classes: MapOverlay, zones: Sequence[shapely.Geometry]) -> Drawing:
     across, down = _ground_size(grid)
     per_metre = min((FIGURE_WIDTH - 42) / across, TALLEST_MAP / down)
     width, height = across * per_metre, down * per_metre
@@ -146,14 +146,14 @@ def _draw_map(grid: GeoBox, classes: Layer, zones: Sequence[shapely.Geometry]) -
 
 
 def save_close_ups(
-    page: Page, name: str, close_ups: "CloseUps | None", titles: Mapping[str, Words], legend: Legend
-) -> list[Key]:
-    """Save the imagery beside the maps that `titles` names, if there are several. Returns their legend."""
+    page: Page, name: str, close_ups: CloseUps | None, titles: Mapping[str, Words], legend: Legend
+) -> None:
+    """Save the imagery beside the maps that `titles` names, if there are several."""
     maps = {title: close_ups.maps[key] for key, title in titles.items() if close_ups and key in close_ups.maps}
     if close_ups is None or len(maps) < 2:
-        return []
+        return
     images: dict[Words, str] = {Note("True colour", "真彩色影像"): photograph(close_ups.true_colour, lossless=True)}
-    images |= {title: class_layer(codes, legend).image for title, codes in maps.items()}
+    images |= {title: class_overlay(codes, legend).image for title, codes in maps.items()}
     across, down = _ground_size(close_ups.window)
     per_metre = CLOSE_UP_WIDTH / max(across, down)
     panels = [Drawing(CLOSE_UP_WIDTH, down * per_metre + 38) for _ in images]
@@ -162,8 +162,7 @@ def save_close_ups(
         _place_image(panel, image, 0, 20, across * per_metre, down * per_metre)
     _scale_bar(panels[0], 1, down * per_metre + 29, per_metre, 35)
     shown = np.unique(list(maps.values()))
-    keys = [key for key in class_layer(shown[None], legend).keys if key.low in shown]
+    page.legends[name] = [key for key in class_overlay(shown[None], legend).keys if key.low in shown]
     strip = Drawing(CLOSE_UP_WIDTH * min(len(panels), CLOSE_UPS_IN_A_ROW), 0)
-    _draw_legend(strip, keys, 0)
+    _draw_legend(strip, page.legends[name], 0)
     page.figure(name, panels, CLOSE_UPS_IN_A_ROW, strip)
-    return keys

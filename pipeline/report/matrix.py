@@ -1,8 +1,7 @@
 """An error matrix, laid out for the page's `error_matrix` macro and drawn for its file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,8 @@ from markupsafe import Markup
 
 from features.notes import Note
 from pipeline.report.drawing import ACCENT, ALERT, INK, LINE_HEIGHT, MUTED, RULE, Drawing, Label, widest, wrapped
+from pipeline.report.page import Page
+from pipeline.results import AccuracyFigures
 
 MAP_CLASS, REFERENCE_CLASS = Note("Classified as", "分类结果"), Note("Reference class", "参考类别")
 MOST_NAMED_COLUMNS, WIDEST_COLUMN_NAME = 10, 85
@@ -18,22 +19,23 @@ MOST_DRAWN = 60
 
 @dataclass(frozen=True, eq=False)
 class ErrorMatrix:
-    """`counts` has a row for each map class and a column for each reference class, both in the order of `classes`."""
+    """Counts by map class (rows) and reference class (columns), both in the order of `classes`."""
 
     classes: Sequence[str]
     counts: np.ndarray
 
     @classmethod
-    def of(cls, accuracy: Mapping[str, Any]) -> "ErrorMatrix":
-        """From `Accuracy.as_dict()`. A class that is in no row or column is left out."""
-        counts = np.array(accuracy["matrix"])
-        met = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1))
-        return cls([str(accuracy["classes"][i]) for i in met], counts[np.ix_(met, met)])
+    def of(cls, classes: Sequence[str], matrix: object) -> "ErrorMatrix":
+        """The matrix of a square table of counts, without any class that is in no row or column."""
+        counts = np.array(matrix)
+        met = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1)).tolist()
+        return cls([str(classes[i]) for i in met], counts[np.ix_(met, met)])
 
     @classmethod
     def of_table(cls, counts: pd.DataFrame) -> "ErrorMatrix":
+        """The matrix of a table whose rows and columns may name different classes."""
         classes = counts.index.union(counts.columns, sort=False)
-        return cls.of({"classes": classes, "matrix": counts.reindex(index=classes, columns=classes, fill_value=0)})
+        return cls.of(classes, counts.reindex(index=classes, columns=classes, fill_value=0))
 
     @property
     def is_numbered(self) -> bool:
@@ -83,3 +85,10 @@ class ErrorMatrix:
             drawing.write(Label(x + width / 2, y + height / 2 + 4, f"{self.counts[i, j]:,.0f}", anchor="middle"))
         drawing.line([(22, bottom), (right, bottom)], INK, 0.7)
         return [drawing]
+
+
+def save_matrix(page: Page, accuracy: AccuracyFigures) -> ErrorMatrix:
+    """Save the figure of an assessment's error matrix, and return the matrix for the template."""
+    matrix = ErrorMatrix.of(accuracy.classes, accuracy.matrix)
+    page.figure("error-matrix", matrix.draw())
+    return matrix

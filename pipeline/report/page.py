@@ -1,20 +1,21 @@
 """The shell that every report shares: its language, warnings, template and saved figures."""
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from features.notes import Language, Note, joined
+from features.notes import Language, joined
 from pipeline.areas.notes import WARNINGS
 from pipeline.maps.text import printable
 from pipeline.report import font, glossary, wording
 from pipeline.report.drawing import Drawing, svg_file
+from pipeline.report.overlays import Key
+from pipeline.results import RunSummary, Summary
 
 REPORT_FILE, FIGURES = "report.html", "figures"
 # Stands in the style sheet, before any text of the user's, until the page's characters are known.
@@ -38,25 +39,26 @@ def _templates() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.globals.update(t=wording.say, counted=wording.counted, asset=_asset, zip=zip)
     filters = (wording.name, wording.number, wording.amount, wording.percent, joined)
-    named = (glossary.term, glossary.member, glossary.cloud_tests, glossary.translated)
+    named = (glossary.term, glossary.member, glossary.cloud_tests)
     environment.filters.update({one.__name__: one for one in (*filters, *named)})
     return environment
 
 
 class Page:
-    """Save the figures with `figure`, then `write` a template that extends page.html.
+    """One report in the making. Save its figures with `figure`, then `write` a template that extends page.html.
 
-    `summary` needs `title`, `versions` and `settings.language`. The page is marked simulated or
-    provisional if the summary's flag of that name is set, or if that warning is among `notes`.
+    It is marked simulated or provisional if the summary or the argument of that name says so.
     """
 
-    def __init__(self, folder: Path, summary: Mapping[str, Any], notes: Iterable[Note] = ()) -> None:
-        self.folder, self.summary, notes = folder, summary, tuple(notes)
-        self.language: Language = summary["settings"]["language"]
-        flags = [flag for flag, note in WARNINGS.items() if summary.get(flag) or note in notes]
+    def __init__(self, folder: Path, summary: Summary, simulated: bool = False, provisional: bool = False) -> None:
+        self.folder, self.summary = folder, summary
+        self.language: Language = summary.settings["language"]
+        marks = {"simulated": simulated or summary.simulated, "provisional": provisional or summary.provisional}
+        flags = [flag for flag in WARNINGS if marks[flag]]
         self.warnings = [WARNINGS[flag] for flag in flags]
         self.stamp = joined((glossary.STAMPS[flag] for flag in flags), ", ", "，") if flags else None
         self.figures: dict[str, Sequence[Drawing]] = {}
+        self.legends: dict[str, Sequence[Key]] = {}
 
     def figure(self, name: str, panels: Sequence[Drawing], columns: int = 3, legend: Drawing | None = None) -> None:
         """Write figures/`name`.svg, and keep the panels for the template. With no panel there is no figure."""
@@ -67,6 +69,8 @@ class Page:
             path.write_bytes(svg_file(panels, columns, self.language, self.stamp, legend).encode())
 
     def write(self, template: str, **context: object) -> None:
-        html = printable(_templates().get_template(template).render(page=self, summary=self.summary, **context))
+        """Write report.html. The template also gets `page`, `summary`, and `run`: the summary of a run, or None."""
+        run = self.summary if isinstance(self.summary, RunSummary) else None
+        html = printable(_templates().get_template(template).render(context, page=self, summary=self.summary, run=run))
         typeface = base64.b64encode(font.subset(html)).decode()
         (self.folder / REPORT_FILE).write_bytes(html.replace(FONT_PLACE, typeface, 1).encode())

@@ -11,7 +11,7 @@ from features.formula import Call, Node, names_in
 from features.notes import Note
 from pipeline.report.drawing import INK, LINE_HEIGHT, MUTED, RULE, TEXT_SIZE, Drawing, Label, wrapped
 from pipeline.report.font import wrap
-from pipeline.report.layers import photograph
+from pipeline.report.overlays import photograph
 
 QUESTION_WIDTH, CLASS_WIDTH, ARROW, GAP, PADDING = 640, 150, 56, 30, 9
 SMALL, INDENT, MOST_DETAILS, MOST_FOLLOWED = 10.5, 12, 18, 6

@@ -24,9 +24,9 @@ from features.local.windows import LARGEST_BLOCK, Block, blocks_of
 from features.notes import Note
 from pipeline.config.schema import Config
 from pipeline.inputs.columns import label_column
+from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import NUMBER, class_names
 from pipeline.inputs.layers import read_layer
-from pipeline.maps.ground import reproject
 from pipeline.maps.opening import CLASSES_TAG
 from pipeline.rules.legend import Entry, Matcher
 from pipeline.rules.rasters import driver_of, grid_of, open_raster, palette_of, read_pixels, strips

@@ -17,7 +17,7 @@ from pipeline.engines.base import Imagery, RuleClassifier
 from pipeline.engines.constants import fit_constants
 from pipeline.engines.masks import Polygons, covered
 from pipeline.engines.pictures import true_colour
-from pipeline.maps.ground import pixel_size
+from pipeline.maps.geodesy import pixel_size
 from pipeline.maps.previews import preview_grid
 
 

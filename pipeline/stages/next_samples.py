@@ -6,7 +6,7 @@ from odc.geo.geobox import GeoBox
 from scipy import ndimage
 
 from features.projection import transformer
-from pipeline.maps.ground import LONLAT
+from pipeline.maps.geodesy import LONLAT
 from pipeline.maps.legend import Legend
 
 PLACES = 30

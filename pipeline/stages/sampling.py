@@ -11,7 +11,7 @@ from features.recipe import Recipe, dated
 from pipeline.engines.base import Imagery, Sampled
 from pipeline.inputs.labels import class_order
 from pipeline.inputs.pixels import Located
-from pipeline.inputs.samples import rejections
+from pipeline.inputs.rejections import rejections
 from pipeline.training import TrainingTable
 
 SELDOM_CLEAR = 2 / 3
@@ -50,8 +50,7 @@ def extract(imagery: Imagery, recipe: Recipe, located: Located) -> Extracted:
     seen = sampled.clear_days > 0
     pixels = located.pixels[seen].reset_index(drop=True)
     unseen = located.pixels[~located.pixels["row"].isin(pixels["row"])].drop_duplicates("row")
-    reasons = np.full(len(unseen), UNSEEN, dtype=object)
-    rejected = pd.concat([located.rejected, rejections(unseen, reasons)]).sort_values("row", ignore_index=True)
+    rejected = pd.concat([located.rejected, rejections(unseen, UNSEEN)]).sort_values("row", ignore_index=True)
     classes = tuple(class_order(pixels["label"]))
     if len(classes) < 2:
         raise InputError(

@@ -1,6 +1,5 @@
 import errno
 import json
-import resource
 import signal
 from xml.etree import ElementTree
 
@@ -64,6 +63,7 @@ def test_missing_blocks_are_no_data(tmp_path):
 
 @pytest.mark.parametrize("room", [0, 0.001, 0.1, 0.5, 0.8, 0.99, 0.99999])
 def test_a_full_disk_raises_and_keeps_the_old_file(tmp_path, room):
+    resource = pytest.importorskip("resource", reason="Windows sets no limit on the size of a process's files")
     path = tmp_path / "map.tif"
     save_map(path, CODES)
     before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -54,7 +54,7 @@ def test_everything_at_once_twice(county, tmp_path, language):
         areas.loc["wheat", ["estimated_ha", "ci95_low_ha", "ci95_high_ha"]].tolist()
     )
     assert sheet["A1"].value.isascii() == (language == "en")
-    assert json.loads(json.dumps(result.summary()))["areas"]["estimate"]["used"] == 200
+    assert json.loads(json.dumps(result.summary().as_json()))["areas"]["estimate"]["used"] == 200
 
 
 def test_classes_masked_and_unobserved_add_up(tmp_path):
@@ -133,7 +133,7 @@ def test_real_parcels_get_their_own_class_back(data, tmp_path):
 def test_a_provisional_map_marks_every_table_even_away_from_its_run(tmp_path, name, tags):
     write_map(tmp_path / name, utm_grid(1, 5), [(0, 0, np.uint8([[1, 1, 2, 3, 4]]))], LEGEND, tags)
     zones = save_zones(tmp_path / "z.gpkg", [box(0, 0, 5, 1)], name=["a"])
-    assert run_area(tmp_path / name, AreaSettings(zones=zones, parcels=zones), tmp_path).summary()["provisional"]
+    assert run_area(tmp_path / name, AreaSettings(zones=zones, parcels=zones), tmp_path).marks["provisional"]
     for table in ("areas.csv", "zones.csv", "parcels.csv"):
         assert pd.read_csv(tmp_path / table)["provisional"].all()
 

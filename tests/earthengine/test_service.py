@@ -18,7 +18,7 @@ from features.projection import transformer
 from pipeline.commands.check import check
 from pipeline.commands.run import run
 from pipeline.config.loading import load_config
-from pipeline.maps.ground import LONLAT
+from pipeline.maps.geodesy import LONLAT
 from pipeline.model import load_model
 from pipeline.training import Learner, LocalTrainer
 from tests.earthengine.place import fitted, hectares, opened

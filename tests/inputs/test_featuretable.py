@@ -27,7 +27,7 @@ def test_bavaria(data):
 def test_france_where_group_is_a_class(data, label):
     table = read_feature_table(data / "crops-france-2023/samples_wide.csv", label)
     assert table.values.columns.str.fullmatch(r"B\d+_\d{6}").sum() == table.values.shape[1] == 108
-    assert table.ignored["B8A_202301"] == "empty"
+    assert table.ignored["B8A_202301"].en == "empty"
     assert table.groups.is_unique
     assert len(table.values) + len(table.rejected) == table.read == 500
 
@@ -47,8 +47,8 @@ def test_real_class_codes_are_known_by_their_values(data, tmp_path, folder, code
         real.filter(regex="^B4_").round().set_axis(range(real.filter(regex="^B4_").shape[1]), axis=1).add_prefix("v")
     )
     table = read(tmp_path, bands.assign(w=real[code], label=real.get("group", real["label"])))
-    assert "recoding" in table.ignored["w"]
-    assert not any("recoding" in table.ignored.get(name, "") for name in bands)
+    assert "recoding" in table.ignored["w"].en
+    assert not any("recoding" in str(table.ignored.get(name)) for name in bands)
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_digits])

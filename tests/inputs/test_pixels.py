@@ -11,8 +11,10 @@ from scipy.spatial import KDTree
 from shapely import Point, box
 
 from features.errors import InputError
+from pipeline.csvfile import write_csv
 from pipeline.inputs import scanlines
 from pipeline.inputs.pixels import locate
+from pipeline.inputs.rejections import count_reasons
 from pipeline.inputs.samples import samples_from_frame
 from pipeline.inputs.settings import SampleFileSettings
 from tests.inputs.builders import GRID, on_grid, samples_at
@@ -26,7 +28,7 @@ def cells(located):
 
 
 def reasons(located):
-    return dict(zip(located.rejected["row"], located.rejected["reason"], strict=True))
+    return dict(zip(located.rejected["row"], map(str, located.rejected["reason"]), strict=True))
 
 
 def crowd(seed):
@@ -216,3 +218,21 @@ def test_single_wild_rows_are_only_rejected():
     shapes = [box(*point, *(point + 0.001)) for point in points] + [shapely.Polygon([points[5], points[6], (118, 321)])]
     frame = gpd.GeoDataFrame({"label": ["a"] * 10 + ["b"]}, geometry=shapes, crs=4326)
     assert list(reasons(locate(samples_from_frame(frame), GRID))) == [1, 2, 3, 11]
+
+
+def test_reasons_name_rows_in_the_file_and_are_counted_without_them(tmp_path):
+    here, there = shapely.Point(5.5, 5.5), shapely.Point(9.5, 9.5)
+    rows = [("rice", here)] * 3 + [("2", there), ("rice", there), ("rice", shapely.Point(-50, 5))]
+    rejected = locate(samples_at(*rows), GRID).rejected
+    write_csv(rejected, tmp_path / "rejected.csv")
+    assert "it duplicates row 1, which" in (tmp_path / "rejected.csv").read_text("utf-8")
+    assert [(reason.en, reason.zh, count) for reason, count in count_reasons(rejected).items()] == [
+        ("it duplicates row …, which has the same class on the same pixel", "与同一像元上的同类样本重复", 2),
+        ('its class conflicts with row …, which has "rice" on the same pixel', "与同一像元上的“rice”样本类别冲突", 1),
+        (
+            'its class conflicts with row …, which has "2" on the same pixel',
+            "与同一像元上的“2”样本类别冲突",
+            1,
+        ),
+        ("it lies outside the imagery", "位于影像范围之外", 1),
+    ]

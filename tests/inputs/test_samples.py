@@ -44,7 +44,7 @@ def test_rename_merge_and_drop(tmp_path):
     samples = read(tmp_path, ["小麦", "Wheat", "road", "village", "7", "pond"], rename=rename, drop=["Cloud", "pond"])
     assert samples.table["label"].tolist() == ["wheat", "wheat", "built", "built"]
     assert samples.rejected["row"].tolist() == [6, 7]
-    assert samples.rejected["reason"].str.contains("classes.drop").all()
+    assert samples.rejected["reason"].map(str).str.contains("classes.drop").all()
     assert samples.notes == []
     assert read(tmp_path, ["a", "b"], rename={"a": "b", "b": "a"}).table["label"].tolist() == ["b", "a"]
 
@@ -52,7 +52,7 @@ def test_rename_merge_and_drop(tmp_path):
 def test_a_class_in_the_config_that_the_file_lacks(tmp_path):
     with pytest.raises(InputError, match='Did you mean "rapeseed"'):
         read(tmp_path, ["wheat", "rapeseed"], drop=["rapseed"])
-    assert "cotton" in read(tmp_path, ["wheat", "rapeseed"], drop="cotton").notes[0]
+    assert "cotton" in read(tmp_path, ["wheat", "rapeseed"], drop="cotton").notes[0].en
     with pytest.raises(InputError, match=r"No row.*classes\.drop"):
         read(tmp_path, ["wheat"], drop="wheat")
 
@@ -78,7 +78,7 @@ def test_each_row_is_kept_or_rejected_with_its_number(tmp_path):
     assert samples.read == 5
     assert samples.table[["row", "sample_id"]].to_numpy().tolist() == [[3, "p1"], [7, "7"]]
     assert samples.rejected[["row", "sample_id"]].to_numpy().tolist() == [[4, "p2"], [6, "p3"], [8, "p5"]]
-    assert ["coordinates" in reason for reason in samples.rejected["reason"]] == [True, False, True]
+    assert ["coordinates" in reason.en for reason in samples.rejected["reason"]] == [True, False, True]
 
 
 def test_the_field_column(tmp_path):
@@ -94,7 +94,7 @@ def test_a_frame_from_a_notebook():
     samples = samples_from_frame(frame)
     assert samples.table[["row", "label"]].to_numpy().tolist() == [[1, "5"]]
     assert samples.table.crs == 4326
-    assert "a line" in samples.rejected["reason"][0]
+    assert "a line" in samples.rejected["reason"][0].en
     assert frame.equals(before)
     with pytest.raises(InputError, match="no geometries"):
         samples_from_frame(pd.DataFrame({"class": [1]}))

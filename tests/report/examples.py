@@ -10,15 +10,16 @@ from odc.geo.geobox import GeoBox
 
 from classify.accuracy import Accuracy
 from classify.area import estimate_area
+from features.notes import Note
 from features.recipe import Period
+from pipeline import results
 from pipeline.areas.estimate import Estimate
 from pipeline.areas.notes import MAPPED_ONLY, METHODS
 from pipeline.areas.stage import AreaResult
 from pipeline.areas.tables import area_tables, mapped_hectares
 from pipeline.config.schema import Config
 from pipeline.maps.legend import MASKED, UNOBSERVED, Legend
-from pipeline.stages.pictures import CloseUps, Pictures
-from pipeline.stages.provenance import describe_areas, describe_job
+from pipeline.maps.previews import CloseUps, Pictures
 
 PLAIN = ("wheat", "rapeseed", "other")
 AWKWARD = (
@@ -37,6 +38,20 @@ FORTY = (*AWKWARD, *(f"作物 {i}" for i in range(30)))
 DAYS = [date(2022, 2, 25) + timedelta(30 * i) for i in range(6)]
 FEATURES = [f"{layer}_{day:%m%d}" for day in DAYS for layer in ("B4", "B8", "NDVI")]
 STRIPE = 10
+
+
+def job(command, **settings):
+    """The fields that every summary has."""
+    config = Config(**settings)
+    fixed = {"format_version": 1, "command": command, "versions": {"cropmap": "1.0"}, "inputs": {}}
+    return (
+        fixed | config.model_dump(include={"title", "simulated", "seed"}) | {"settings": config.model_dump(mode="json")}
+    )
+
+
+def changed(summary, **fields):
+    """A checked copy with other values."""
+    return type(summary).of(summary, **fields)
 
 
 def accuracy(classes, seed=0):
@@ -82,6 +97,14 @@ def assessed(classes):
         for i, method in enumerate(("rf-rfe", "relieff"))
     ]
     tested = {"overall_by_split": [0.8, 0.9], "tested_fields": 77, "too_small_to_assess": [classes[-1]]}
+    tested |= {
+        "scheme": "holdout",
+        "test_share": 0.3,
+        "folds": 5,
+        "repeats": 2,
+        "block_size": None,
+        "tested_pixels": 900,
+    }
     return {
         "accuracy": accuracy(classes) | tested,
         "selector": "rf-rfe",
@@ -101,7 +124,7 @@ def run(classes=PLAIN, zones=(), estimated=False, shape=(300, 400), crs="EPSG:32
     season = np.sin(np.linspace(0, 3, len(DAYS)))
     windows = [{"label": f"{day:%m%d}", "start": str(day), "end": str(day)} for day in DAYS]
     scene = {"sensor": "sentinel-2", "level": "L2A", "covered": 1.0, "clear": 0.9, "cloud_source": "SCL", "used": True}
-    summary = describe_job("run", Config(**settings), {}) | assessed(classes) | describe_areas(areas)
+    summary = job("run", **settings) | assessed(classes) | dict(areas.summary())
     summary |= {
         "season": 2022,
         "provisional": False,
@@ -113,7 +136,8 @@ def run(classes=PLAIN, zones=(), estimated=False, shape=(300, 400), crs="EPSG:32
         "colours": dict(zip(classes, areas.legend.colours, strict=True)),
         "merged_into": {name: name for name in classes},
         "map": {"destination": "local", "file": "map.tif"},
-        "notes": [f"A note on {classes[0]}."],
+        "notes": [Note(f"A note on {classes[0]}.", f"关于 {classes[0]} 的备注。")],
+        "smoothing": {"strength": 0, "minimum_pixels": 0},
         "suspects": [
             {"row": 7, "sample_id": classes[0], "class": classes[0], "looks_like": classes[1], "probability": 1}
         ],
@@ -123,7 +147,7 @@ def run(classes=PLAIN, zones=(), estimated=False, shape=(300, 400), crs="EPSG:32
             "rejected": 3,
             "pixels": 900,
             "by_class": {name: {"samples": 9, "fields": 9, "pixels": 90} for name in classes},
-            "rejected_by_reason": {f'its class conflicts with row …, which has "{classes[0]}" on the same pixel': 3},
+            "rejected_by_reason": {Note(f'it conflicts with "{classes[0]}"', f"与“{classes[0]}”冲突"): 3},
         },
         "profile": {
             "name": "NDVI",
@@ -150,7 +174,7 @@ def run(classes=PLAIN, zones=(), estimated=False, shape=(300, 400), crs="EPSG:32
         pd.DataFrame({"x": x, "y": y, "label": classes[:2]}),
         CloseUps(grid[20:60, :40], imagery[20:60, :40], candidates),
     )
-    return summary, areas, pictures
+    return results.RunSummary(**summary), areas, pictures
 
 
 def crowded_run(**settings):
@@ -158,9 +182,9 @@ def crowded_run(**settings):
     zones = (*AWKWARD, *(f"第{i}村" for i in range(990)))
     summary, areas, pictures = run(FORTY, zones, True, title=AWKWARD[0], simulated=True, **settings)
     place = {"lon": 117.0, "lat": 32.07, "x": 501_000, "y": 3_548_000, "mapped_class": FORTY[1], "confidence": 0.31}
-    summary["scenes"][0] |= {"cloud_source": "spectral test"}
-    summary["scenes"][1] |= {"used": False, "clear": 0.02}
-    summary |= {
+    first, second, *scenes = summary.scenes
+    more = {
+        "scenes": [changed(first, cloud_source="spectral test"), changed(second, used=False, clear=0.02), *scenes],
         "provisional": True,
         "engine": "earthengine",
         "map": {
@@ -174,41 +198,47 @@ def crowded_run(**settings):
         "smoothing": {"strength": 2, "minimum_pixels": 5},
         "next_samples": [place],
     }
-    pictures.layers["confidence"] = np.full_like(pictures.layers["map"], 80)
-    return summary, areas, pictures
+    pictures.rasters["confidence"] = np.full_like(pictures.rasters["map"], 80)
+    return changed(summary, **more), areas, pictures
 
 
 def prediction():
     summary, areas, pictures = run()
-    for key in ("selector", "selectors", "overlap", "classifiers", "samples", "suspects", "profile", "merged_into"):
-        del summary[key]
+    summary = {key: value for key, value in summary if key in results.PredictSummary.model_fields}
     moved = {"training_mean": 0.4, "mean": 0.2, "shift_in_deviations": -1.75, "share_outside_training_range": 0.125}
     summary |= {
         "command": "predict",
         "accuracy": {"overall": None, "kappa": None},
-        "model": {"season": 2021},
+        "model": {"season": 2021, "level": "L2A", "engine": "local", "simulated": False},
         "shift": [{"feature": FEATURES[0]} | moved],
         "unfamiliar_ha": 150.0,
     }
-    layers = pictures.layers | {"unfamiliar": np.full_like(pictures.layers["map"], 2)}
-    return summary, areas, Pictures(pictures.grid, pictures.true_colour, pictures.period, layers)
+    layers = pictures.rasters | {"unfamiliar": np.full_like(pictures.rasters["map"], 2)}
+    return (
+        results.PredictSummary(**summary),
+        areas,
+        Pictures(pictures.grid, pictures.true_colour, pictures.period, layers),
+    )
 
 
 def area(areas):
-    return describe_job("area", Config(), {}) | describe_areas(areas), areas
+    return results.AreaSummary.of(areas.summary(), **job("area")), areas
 
 
 def _table(command, classes):
-    return describe_job(command, Config(), {}) | {
+    return job(command) | {
         "classes": {name: code for code, name in enumerate(classes, 1)},
         "samples": {"read": 103, "used": 100, "rejected": 3},
-        "columns": {"taken": FEATURES, "ignored": {"lon": "a coordinate", classes[0]: "not numbers"}},
+        "columns": {
+            "taken": FEATURES,
+            "ignored": {"lon": Note("a coordinate", "坐标"), classes[0]: Note("not numbers", "不是数值")},
+        },
         "features_offered": len(FEATURES),
     }
 
 
 def selection(classes=AWKWARD):
-    return (_table("select", classes) | assessed(classes),)
+    return (results.SelectSummary(**_table("select", classes) | assessed(classes)),)
 
 
 def comparison(classes=AWKWARD):
@@ -232,7 +262,9 @@ def comparison(classes=AWKWARD):
         ],
     }
     window = GeoBox((40, 40), Affine(10, 0, 498_000, 0, -10, 3_550_000), "EPSG:32650")
-    return summary, CloseUps(window, np.full((40, 40, 3), 99, np.uint8), {f"none/{name}": codes for name in names})
+    return results.CompareSummary(**summary), CloseUps(
+        window, np.full((40, 40, 3), 99, np.uint8), {f"none/{name}": codes for name in names}
+    )
 
 
 def seasons(classes=AWKWARD):
@@ -244,4 +276,4 @@ def seasons(classes=AWKWARD):
         for name in classes
     ]
     colours = dict(zip(classes, Legend.for_classes(classes).colours, strict=True))
-    return (describe_job("seasons", Config(), {}) | {"seasons": rows, "colours": colours, "notes": []},)
+    return (results.SeasonsSummary(**job("seasons"), seasons=rows, colours=colours),)

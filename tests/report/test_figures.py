@@ -17,8 +17,8 @@ from pipeline.maps.legend import MASKED, Legend
 from pipeline.report import font
 from pipeline.report.charts import Axis, Bar, draw_bars
 from pipeline.report.drawing import svg_file
-from pipeline.report.layers import class_layer, map_layers
 from pipeline.report.maps import north_bearing
+from pipeline.report.overlays import class_overlay, map_overlays
 from tests.report import examples
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -61,7 +61,7 @@ def test_the_arrow_points_to_true_north(crs, x, y):
 
 
 def test_classes_of_one_colour_can_still_be_told_apart():
-    layer = class_layer(np.array([[0, 1, 2, MASKED]], np.uint8), Legend(("a", "b"), ("#336699", "#336699")))
+    layer = class_overlay(np.array([[0, 1, 2, MASKED]], np.uint8), Legend(("a", "b"), ("#336699", "#336699")))
     pixels = decoded(layer)[0]
     assert pixels[:, 3].tolist() == [0, 255, 255, 255]
     assert ["#" + bytes(pixel[:3]).hex() for pixel in pixels[1:]] == [key.colour for key in layer.keys]
@@ -71,7 +71,7 @@ def test_classes_of_one_colour_can_still_be_told_apart():
 @given(st.integers(0, 255))
 def test_every_count_of_clear_days_has_one_key(most):
     days = np.arange(most + 1, dtype=np.uint8)[None]
-    layer = map_layers({"map": np.ones_like(days), "clear_days": days}, Legend(("a",), ("#336699",)))["clear_days"]
+    layer = map_overlays({"map": np.ones_like(days), "clear_days": days}, Legend(("a",), ("#336699",)))["clear_days"]
     assert [day for key in layer.keys for day in range(key.low, key.high + 1)] == list(range(most + 1))
     assert decoded(layer)[..., 3].all()
 

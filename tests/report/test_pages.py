@@ -9,14 +9,12 @@ from hypothesis import strategies as st
 
 from classify.accuracy import Accuracy
 from classify.area_regression import estimate_area_by_regression
-from features.notes import Note
 from pipeline.areas import tables
 from pipeline.areas.estimate import Estimate
 from pipeline.areas.notes import WARNINGS
 from pipeline.areas.stage import AreaResult
 from pipeline.maps.legend import Legend
 from pipeline.report import write_area_report, write_comparison_report, write_report
-from pipeline.report.glossary import translated
 from pipeline.report.matrix import ErrorMatrix
 from pipeline.report.wording import amount, as_html, name, number, percent, say
 from tests.report import examples
@@ -32,6 +30,11 @@ def english(folder, section=None):
 
 def sections(folder):
     return re.findall('<section id="(.*?)"', (folder / "report.html").read_text("utf-8"))
+
+
+def with_matrix(summary, counts):
+    figures = Accuracy.from_matrix(counts, examples.PLAIN).as_dict()
+    return examples.changed(summary, accuracy=examples.changed(summary.accuracy, **figures))
 
 
 def test_the_answer_comes_first_and_without_a_sample_it_is_mapped_area(reports):
@@ -73,8 +76,7 @@ def test_a_prediction_quotes_no_accuracy(reports):
 
 def test_the_matrix_has_map_classes_in_rows(tmp_path):
     summary, *rest = examples.run()
-    summary["accuracy"] |= Accuracy.from_matrix([[8, 2, 0], [0, 6, 0], [0, 0, 4]], examples.PLAIN).as_dict()
-    write_report(tmp_path, summary, *rest)
+    write_report(tmp_path, with_matrix(summary, [[8, 2, 0], [0, 6, 0], [0, 0, 4]]), *rest)
     shown = english(tmp_path, "accuracy")
     assert "wheat 8 100.0% 80.0% 0.89 rapeseed 8 75.0% 100.0% 0.86" in shown
     assert "wheat 8 2 10 rapeseed 6 6 other 4 4 All 8 8 4 20" in shown
@@ -128,10 +130,15 @@ def test_the_methods_follow_the_settings(tmp_path):
 
 def test_a_run_with_one_date_no_selector_and_nothing_to_assess(tmp_path):
     summary, *rest = examples.run()
-    summary["series"][0]["periods"][1:] = []
-    summary["profile"]["quartiles"] = {name: [[0.5]] * 3 for name in examples.PLAIN}
-    summary["accuracy"] |= Accuracy.from_matrix(np.zeros((3, 3), int), examples.PLAIN).as_dict()
-    summary |= {"selector": None, "selectors": [], "classifiers": [], "importances": {"B4_0225": 0.1, "B8_0225": 0.7}}
+    summary = examples.changed(
+        with_matrix(summary, np.zeros((3, 3), int)),
+        series=[examples.changed(summary.series[0], periods=summary.series[0].periods[:1])],
+        profile={"name": "NDVI", "quartiles": {name: [[0.5]] * 3 for name in examples.PLAIN}},
+        selector=None,
+        selectors=[],
+        classifiers=[],
+        importances={"B4_0225": 0.1, "B8_0225": 0.7},
+    )
     write_report(tmp_path, summary, *rest)
     assert "classifiers" not in sections(tmp_path) and not (tmp_path / "figures" / "kappa-curves.svg").exists()
     assert "B8_0225 0.700 B4_0225 0.100" in english(tmp_path, "features")
@@ -176,7 +183,8 @@ def test_a_little_is_not_nothing_and_a_gap_is_not_zero(shown, expected):
     assert shown == expected
 
 
-def test_reasons_are_translated_where_known():
-    conflict = 'its class conflicts with row …, which has "\\1" on the same pixel'
-    assert translated(conflict) == Note(conflict, "与同一像元上的“\\1”样本类别冲突")
-    assert translated("a new reason") == "a new reason"
+@pytest.mark.parametrize(
+    ("kind", "words"), [("run", "关于 wheat 的备注。"), ("run", "与“wheat”冲突"), ("select", "不是数值")]
+)
+def test_notes_and_reasons_are_shown_in_their_own_chinese(reports, kind, words):
+    assert f'lang="zh-Hans">{words}</span>' in (reports[kind] / "report.html").read_text("utf-8")

@@ -17,7 +17,7 @@ from features.limits import MAX_SAMPLES
 from features.notes import Note
 from pipeline.config.schema import PlaceSettings
 from pipeline.inputs.layers import prepare_layer
-from pipeline.maps.ground import LONLAT, polygon_areas
+from pipeline.maps.geodesy import LONLAT, polygon_areas
 
 COUNTIES = "WM/geoLab/geoBoundaries/600/ADM2"
 AREA_TOLERANCE = 0.1

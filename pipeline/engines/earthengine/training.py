@@ -33,11 +33,10 @@ def thinning_notes(trained: Trained) -> list[Note]:
 
 
 class ServerTrainer(LocalTrainer):
-    """A trainer whose classifiers run on Earth Engine images. Its owner sets `client`."""
+    """A trainer whose classifiers run on Earth Engine images."""
 
-    client: Client
-
-    def __init__(self) -> None:
+    def __init__(self, client: Client) -> None:
+        self.client = client
         self._image_classifiers: WeakKeyDictionary[Trained, ImageClassifier] = WeakKeyDictionary()
 
     def train(self, learner: Learner, table: TrainingTable) -> Trained:

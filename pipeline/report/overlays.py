@@ -12,13 +12,13 @@ from PIL import Image
 from features.notes import Note
 from pipeline.areas.tables import MASKED_LAND, UNOBSERVED_LAND
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED, Legend, to_rgb
+from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
 from pipeline.report.glossary import term
 from pipeline.report.wording import Words
 
 # Classes' own colours keep away from white and black.
 UNCLASSIFIED = {MASKED: (MASKED_LAND, "#f3efe4"), UNOBSERVED: (UNOBSERVED_LAND, "#17171c")}
 RAMP = ("#f0f9b8", "#c0e6b5", "#73c8bd", "#2fa4c2", "#2167ac", "#1d2e83")
-CONFIDENCE_STEPS = ((1, 49, "#b2182b"), (50, 69, "#ef8a62"), (70, 89, "#fbe3c4"), (90, 100, "#4393c3"))
 
 
 class Key(NamedTuple):
@@ -30,9 +30,21 @@ class Key(NamedTuple):
     name: Words
 
 
+CONFIDENCE_KEYS = (
+    Key(1, 49, "#b2182b", "< 50%"),
+    Key(50, 69, "#ef8a62", "50–69%"),
+    Key(70, 89, "#fbe3c4", "70–89%"),
+    Key(90, 100, "#4393c3", "90–100%"),
+)
+FAMILIARITY_KEYS = (
+    Key(FAMILIAR, FAMILIAR, "#dfe8ea", Note("Like the training data", "与训练数据相似")),
+    Key(UNFAMILIAR, UNFAMILIAR, "#c2185b", Note("Unlike the training data", "与训练数据不相似")),
+)
+
+
 @dataclass(frozen=True)
-class Layer:
-    """`image` is a data URL. No two `keys` share a colour, so a pixel's colour tells its key."""
+class MapOverlay:
+    """A coloured raster as a data URL. No two `keys` share a colour, so a pixel's colour tells its key."""
 
     title: Note
     image: str
@@ -40,6 +52,7 @@ class Layer:
 
 
 def photograph(rgb: np.ndarray, lossless: bool = False) -> str:
+    """uint8 RGB or grey pixels as a data URL."""
     image = Image.fromarray(rgb)
     return _data_url(image, "png") if lossless else _data_url(image, "jpeg", quality=80)
 
@@ -50,7 +63,7 @@ def _data_url(image: Image.Image, kind: str, **options: int) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _painted(title: Note, values: np.ndarray, keys: Sequence[Key], inside: np.ndarray | None = None) -> Layer:
+def _painted(title: Note, values: np.ndarray, keys: Sequence[Key], inside: np.ndarray | None = None) -> MapOverlay:
     entries, colours = np.zeros(256, np.uint8), ["#ffffff"]
     for entry, key in enumerate(keys, 1):
         entries[key.low : key.high + 1] = entry
@@ -59,34 +72,29 @@ def _painted(title: Note, values: np.ndarray, keys: Sequence[Key], inside: np.nd
     image = Image.fromarray(entries[values] if inside is None else entries[values] * inside)
     image.putpalette([byte for colour in colours for byte in to_rgb(colour)])
     keys = [key._replace(colour=colour) for key, colour in zip(keys, colours[1:], strict=True)]
-    return Layer(title, _data_url(image, "png", transparency=0, compress_level=4), keys)
+    return MapOverlay(title, _data_url(image, "png", transparency=0, compress_level=4), keys)
 
 
-def class_layer(codes: np.ndarray, legend: Legend) -> Layer:
+def class_overlay(codes: np.ndarray, legend: Legend) -> MapOverlay:
+    """Class codes in their legend's colours."""
     keys = [Key(code, code, legend.colours[code - 1], name) for name, code in legend.codes.items()]
     keys += [Key(c, c, colour, term(name)) for c, (name, colour) in UNCLASSIFIED.items() if (codes == c).any()]
     return _painted(Note("Classes", "分类结果"), codes, keys)
 
 
-def map_layers(previews: Mapping[str, np.ndarray], legend: Legend) -> dict[str, Layer]:
-    """The classes first, then whichever other layers there are."""
-    codes = previews["map"]
-    layers, inside = {"map": class_layer(codes, legend)}, codes != OUTSIDE
-    if "confidence" in previews:
-        keys = [
-            Key(low, high, c, f"{low}–{high}%" if low > 1 else f"< {high + 1}%") for low, high, c in CONFIDENCE_STEPS
-        ]
-        layers["confidence"] = _painted(Note("Confidence", "置信度"), previews["confidence"], keys, inside)
-    if "unfamiliar" in previews:
-        keys = [
-            Key(1, 1, "#dfe8ea", Note("Like the training data", "与训练数据相似")),
-            Key(2, 2, "#c2185b", Note("Unlike the training data", "与训练数据不相似")),
-        ]
-        layers["unfamiliar"] = _painted(Note("Unfamiliar land", "模型陌生区域"), previews["unfamiliar"], keys, inside)
-    if "clear_days" in previews:
-        days = previews["clear_days"]
-        layers["clear_days"] = _painted(Note("Clear days", "晴空观测天数"), days, _day_keys(int(days.max())), inside)
-    return layers
+def map_overlays(rasters: Mapping[str, np.ndarray], legend: Legend) -> dict[str, MapOverlay]:
+    """An overlay for each of a run's rasters, with the classes first."""
+    codes = rasters[CLASS_MAP.name]
+    styles = {
+        CONFIDENCE.name: (Note("Confidence", "置信度"), CONFIDENCE_KEYS),
+        UNFAMILIARITY.name: (Note("Unfamiliar land", "模型陌生区域"), FAMILIARITY_KEYS),
+        CLEAR_DAYS.name: (Note("Clear days", "晴空观测天数"), _day_keys(int(np.max(rasters.get(CLEAR_DAYS.name, 0))))),
+    }
+    return {CLASS_MAP.name: class_overlay(codes, legend)} | {
+        name: _painted(title, rasters[name], keys, codes != OUTSIDE)
+        for name, (title, keys) in styles.items()
+        if name in rasters
+    }
 
 
 def _day_keys(most: int) -> list[Key]:

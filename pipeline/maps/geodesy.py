@@ -8,7 +8,7 @@ import shapely
 from odc.geo.geobox import GeoBox
 
 from features.projection import METRES_PER_DEGREE, transformer
-from pipeline.inputs.geometry import reprojected
+from pipeline.inputs.geometry import reproject
 
 LONLAT = "EPSG:4326"
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
@@ -19,11 +19,6 @@ M2_PER_HA = 10_000
 def _unit_metres(crs: str) -> float:
     parsed = pyproj.CRS(crs)
     return METRES_PER_DEGREE if parsed.is_geographic else parsed.axis_info[0].unit_conversion_factor
-
-
-def reproject(geometries: np.ndarray, source: object, target: object) -> np.ndarray:
-    """Shapely geometries in another system. Each system is anything whose text names one."""
-    return reprojected(geometries, pyproj.CRS(str(source)), pyproj.CRS(str(target)))
 
 
 def polygon_areas(geometries: np.ndarray, crs: object) -> np.ndarray:
