@@ -55,7 +55,7 @@ def site_accuracy(site: str, settings: dict[str, Any], folder: Path, draws: int 
     for train, test in make_splits(fields[label], None, scheme="folds", folds=3, repeats=draws, seed=0):
         fields.iloc[train][[label, "geometry"]].to_file(folder / "training.gpkg")
         inputs = {"imagery": DATA / imagery, "samples": folder / "training.gpkg", "label": label, "dates": dates}
-        codes = run(load_config(flags=inputs | settings | {"out": folder / "out"}))["classes"]
+        codes = run(load_config(flags=inputs | settings | {"out": folder / "out"})).classes
         with rasterio.open(folder / "out" / "map.tif") as raster:
             withheld = fields.iloc[test].to_crs(raster.crs)
             shapes = zip(withheld.geometry, (codes.get(str(name), 255) for name in withheld[label]), strict=True)

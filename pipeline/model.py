@@ -60,7 +60,8 @@ class Merge:
             Note(
                 f'No sample is labelled "{name}", which classes.keep names, so no classes were merged. '
                 "If it is there under another name, correct classes.keep.",
-                f"没有样本标注为 classes.keep 中的“{name}”，因此未合并类别。若样本中用了别的名称，请修改 classes.keep。",
+                f"没有样本标注为 classes.keep 中的“{name}”，因此未合并类别。"
+                "若样本中用了别的名称，请修改 classes.keep。",
             )
             for name in self.absent
         ]

@@ -94,7 +94,7 @@ def _with_folds_if_small(config: Config, table: TrainingTable) -> Config:
 
 
 def _learners(names: Sequence[str], config: Config) -> dict[str, Learner]:
-    """The classifiers to compare. Here [parameters] has a table for each classifier, as in parameters.rf.n_estimators."""
+    """The classifiers to compare. Here [parameters] has a table for each, as in parameters.rf.n_estimators."""
     if stray := [
         key for key, value in config.parameters.items() if key not in CLASSIFIERS or not isinstance(value, dict)
     ]:

@@ -106,8 +106,8 @@ def _notes(runs: list[MapSummary]) -> list[Note]:
         Note(
             f"{_place(later)}: {classified(earlier):,.0f} ha were classified in {earlier.season} and "
             f"{classified(later):,.0f} ha in {later.season}, so part of the change is in the land that was mapped.",
-            f"{later.title or '本区域'}：{earlier.season} 年已分类 {classified(earlier):,.0f} 公顷，{later.season} 年为 "
-            f"{classified(later):,.0f} 公顷，因此部分变化来自制图范围的不同。",
+            f"{later.title or '本区域'}：{earlier.season} 年已分类 {classified(earlier):,.0f} 公顷，"
+            f"{later.season} 年为 {classified(later):,.0f} 公顷，因此部分变化来自制图范围的不同。",
         )
         for earlier, later in pairwise(runs)
         if _place(earlier) == _place(later)

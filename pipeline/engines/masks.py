@@ -14,13 +14,13 @@ from rasterio.features import rasterize
 
 from features.errors import InputError
 from features.local.windows import LARGEST_BLOCK, blocks_of
+from features.scenes.files import raster_files
 from features.scenes.pixels import FileBand
 from features.scenes.placement import place
 from features.scenes.scene import Source
 from pipeline.cache import key_of
-from features.scenes.files import raster_files
-from pipeline.inputs.layers import read_layer
 from pipeline.inputs.geometry import reproject
+from pipeline.inputs.layers import read_layer
 from pipeline.maps.geodesy import LONLAT
 from pipeline.runfolder import file_hash
 

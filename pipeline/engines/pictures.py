@@ -37,7 +37,7 @@ def colour_bands(imagery: Imagery) -> list[str]:
 
 
 def true_colour(imagery: Imagery, recipe: Recipe, window: GeoBox) -> np.ndarray:
-    """The clearest period as stretched uint8 RGB, grey where the sensor has no colour bands, and white where nothing was seen."""
+    """The clearest period as stretched uint8 RGB. It is grey without colour bands, and white where nothing was seen."""
     names = colour_bands(imagery)
     distinct = list(dict.fromkeys(names))
     bands = imagery.render(replace(recipe, medians={}), distinct, window)

@@ -18,6 +18,7 @@ from features.notes import Note
 from pipeline.config.schema import Config
 from pipeline.engines.rule_blocks import RuleBlocks
 from pipeline.maps.geodesy import pixel_size
+from pipeline.engines.step import preview_step
 from pipeline.maps.previews import preview_grid, thin_into
 from pipeline.rules.rasters import grid_of, open_raster, palette_of, read_pixels, strips
 from pipeline.rules.settings import RuleSettings

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
@@ -20,9 +21,11 @@ from pipeline.maps.mapfile import write_qgis_style
 from pipeline.maps.previews import CloseUps, Pictures, preview_grid
 from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE
 from pipeline.model import Model
-from pipeline.results import AnySummary, Delivered, Smoothing
+from pipeline.results import Delivered, PredictSummary, RunSummary, Smoothing
 from pipeline.stages.next_samples import next_samples
 from pipeline.stages.provenance import describe_imagery
+
+ModelSummary = TypeVar("ModelSummary", RunSummary, PredictSummary)
 
 STYLE_FILE = f"{CLASS_MAP.name}.qml"
 DELIVERED_FILES = (CLASS_MAP.file, STYLE_FILE, CLEAR_DAYS.file, "areas.csv", "areas.xlsx")
@@ -56,8 +59,8 @@ def map_tags(season: int | None, **flags: bool) -> dict[str, str]:
 
 
 def deliver(
-    job: Job, imagery: Imagery, delivery: Delivery, key: str, summarise: Callable[[Delivered, Mapped], AnySummary]
-) -> AnySummary:
+    job: Job, imagery: Imagery, delivery: Delivery, key: str, summarise: Callable[[Delivered, Mapped], ModelSummary]
+) -> ModelSummary:
     """Map, tally, report, and publish under `key`. `summarise` adds what is particular to the command."""
     config, inputs, staging, stage = imagery.config, delivery.area_inputs, job.folder.staging, job.stopwatch.stage
     (model, notes), legend = imagery.adopt(delivery.model), delivery.model.merge.legend

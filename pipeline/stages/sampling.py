@@ -75,7 +75,8 @@ def _cloud_notes(located: Located, sampled: Sampled) -> list[Note]:
         Note(
             f"No sample of {name} was clear on more than {days} of the usual {usual:g} days, so its clear fields may "
             "be missed. Add samples of it elsewhere, or other dates.",
-            f"{name} 的样本最多只有 {days} 天无云（通常为 {usual:g} 天），无云的地块可能被漏分。请补充别处的样本或其他日期。",
+            f"{name} 的样本最多只有 {days} 天无云（通常为 {usual:g} 天），无云的地块可能被漏分。"
+            "请补充别处的样本或其他日期。",
         )
         if days
         else Note(

@@ -105,7 +105,7 @@ def _best_option(gains: np.ndarray, fields: int) -> int:
 
 
 def _softly_right(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """How far each pixel is right, from 0 to 1 as (options, pixels), for probabilities shaped (options, pixels, classes)."""
+    """How far each pixel is right, from 0 to 1, given probabilities shaped (options, pixels, classes)."""
     is_true = np.eye(probabilities.shape[2], dtype=bool)[truth]
     return expit((probabilities[:, is_true] - np.where(is_true, 0, probabilities).max(axis=2)) / CLOSE_CALL)
 

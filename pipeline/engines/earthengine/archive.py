@@ -30,7 +30,7 @@ MOST_BOUNDARY_VERTICES = 30_000
 
 
 class EarthEngineArchive:
-    """The `SceneArchive` of Earth Engine. Making one checks the settings and signs in, so those fail before any work."""
+    """The `SceneArchive` of Earth Engine. Making one checks the settings and signs in, before any other work."""
 
     def __init__(self, config: Config, cache: StageCache) -> None:
         self.config, self.cache, self._collections = config, cache, _collections(config)

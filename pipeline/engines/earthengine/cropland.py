@@ -26,7 +26,7 @@ UPLOAD = "Upload it as an Earth Engine asset and give its id as --mask, or use E
 
 @dataclass(frozen=True, eq=False)
 class Cropland:
-    """A mask whose `image` is 1 on cropland and 0 elsewhere. `version` changes when an asset is replaced under the same id."""
+    """A mask whose `image` is 1 on cropland and 0 elsewhere. `version` changes when its asset is replaced."""
 
     image: ee.Image
     version: str | None = None
