@@ -1,6 +1,7 @@
 """What every classifier shares: checking input, coding labels, scaling, and predicting in blocks on all cores."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from classify.kernels.blocks import standardise
 from features.errors import InputError
 from features.limits import MAX_CLASSES, MAX_FEATURES, refuse_past
 from features.parallel import map_threads
@@ -19,14 +21,15 @@ from features.parallel import map_threads
 BLOCK_VALUES = 110_000
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PixelClassifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier that is quick on millions of rows.
 
-    A subclass takes `random_state`, writes `_fit` and `_classify`, and keeps what it learns as plain arrays and
-    numbers, in attributes whose names end in an underscore.
+    A subclass declares its settings as dataclass fields, writes `_fit` and `_classify`, and keeps what it learns as
+    plain arrays and numbers, in attributes whose names end in an underscore.
     """
 
-    random_state: Any
+    random_state: Any = None
 
     def _fit(self, X: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> None:
         """Learn from finite float32 `X` (rows, features) and each row's index into `classes_`."""
@@ -84,6 +87,32 @@ class PixelClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+class ScaledClassifier(PixelClassifier):
+    """A classifier of standard scores (x − `mean_`) / `scale_`, whose `_fit` sets those two (features,) arrays.
+
+    A subclass writes `_classify_scaled` in place of `_classify`, and `_shapes` for the rest of what it learns.
+    """
+
+    mean_: np.ndarray
+    scale_: np.ndarray
+
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        """Indices into `classes_` for a block (features, pixels) as `standardise` leaves it, padding and all."""
+        raise NotImplementedError
+
+    def _shapes(self, features: int, classes: int) -> dict[str, tuple[int, ...]]:
+        """The shape that each fitted array must have, by its attribute's name."""
+        return {}
+
+    def check_state(self) -> None:
+        features = self.n_features_in_
+        shapes = {"mean_": (features,), "scale_": (features,)} | self._shapes(features, len(self.classes_))
+        check_shapes(*((getattr(self, name), shape) for name, shape in shapes.items()))
+
+    def _classify(self, block: np.ndarray) -> np.ndarray:
+        return self._classify_scaled(standardise(block, self.mean_, self.scale_))[: block.shape[1]]
 
 
 def fit_scaling(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """`auto`: extra trees and a kernel model, weighted by cross-validation on whole fields."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from operator import call
 from typing import Any
@@ -18,6 +19,7 @@ from classify.kernels.distances import BATCH
 from classify.kernels.trees import MAX_TREES, Trees
 from classify.splits import Split, tuning_folds
 from features.parallel import map_threads
+from selection.table import turns
 
 # With few fields, cross-validation is mostly noise. The usual share counts for as much as this many fields.
 USUAL_TREE_SHARE, USUAL_SHARE_FIELDS = 1 / 3, 100
@@ -29,6 +31,7 @@ MOST_COLUMNS, MOST_ROWS, MOST_TUNING_ROWS, TUNING_TREES = 600, 20_000, 3_000, 25
 PIECE = 29 * 32
 
 
+@dataclass(eq=False, repr=False)
 class AutoClassifier(PixelClassifier):
     """The default classifier. `tree_share` fixes the trees' weight, and the kernel model has the rest.
 
@@ -36,18 +39,10 @@ class AutoClassifier(PixelClassifier):
     clipped to `low_` and `high_` and standardised by `mean_` and `scale_`.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        landmarks: int = 400,
-        tree_share: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.landmarks = landmarks
-        self.tree_share = tree_share
-        self.random_state = random_state
+    n_estimators: int = 100
+    _: KW_ONLY
+    landmarks: int = 400
+    tree_share: float | None = None
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The members' weighted mean, (rows, classes), as float32."""
@@ -162,10 +157,7 @@ def features_at_a_split(features: int) -> int:
 def _fields_in_turn(codes: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An order of rows whose every beginning is a fair sample: a row of each class, then of each field, and so on."""
     order = rng.permutation(len(codes))
-    by_group = np.argsort(groups[order], kind="stable")
-    in_order = groups[order][by_group]
-    turn = np.empty(len(order))
-    turn[by_group] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
+    turn = turns(groups[order], np.arange(len(order)))
     turn[np.unique(codes[order], return_index=True)[1]] = -1
     return order[np.argsort(turn, kind="stable")]
 

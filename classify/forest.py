@@ -1,5 +1,6 @@
 """The random forest: scikit-learn grows it, and our kernel predicts with it."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from features.parallel import core_count
 _ROWS_WORTH_THREADS = 1_000
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(PixelClassifier):
     """A random forest that predicts exactly as scikit-learn's does with the same settings and seed.
 
@@ -23,24 +25,13 @@ class ForestClassifier(PixelClassifier):
     trees. Fitted: `trees_`, a `Trees` of plain arrays, and `feature_importances_` by impurity.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_features: Any = "sqrt",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_tree_rows: int = 20_000,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_features = max_features
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_tree_rows = max_tree_rows
-        self.random_state = random_state
+    n_estimators: int = 100
+    _: KW_ONLY
+    criterion: str = "gini"
+    max_features: Any = "sqrt"
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    max_tree_rows: int = 20_000
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The trees' mean class shares, (rows, classes)."""

@@ -1,12 +1,12 @@
 """Gaussian maximum likelihood."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from classify.base import PixelClassifier, check_setting, check_shapes, fit_scaling
-from classify.kernels.blocks import best_rows, pad_to_words, standardise
+from classify.base import ScaledClassifier, check_setting, fit_scaling
+from classify.kernels.blocks import best_rows, pad_to_words
 from classify.kernels.distances import gaussian_scores
 from classify.splits import tuning_folds
 from features.errors import InputError
@@ -20,7 +20,8 @@ _VARIANCE_FLOOR = 1e-4
 _MAX_ENTRIES = 50_000_000
 
 
-class GaussianClassifier(PixelClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class GaussianClassifier(ScaledClassifier):
     """The class under whose normal distribution a pixel is likeliest.
 
     A class with few samples for its number of features has no usable covariance of its own. Each therefore borrows
@@ -33,20 +34,11 @@ class GaussianClassifier(PixelClassifier):
     constant − |whitener · (z − centre)|² / 2.
     """
 
-    def __init__(self, *, borrowed_rows: float | None = None, priors: str = "equal", random_state: Any = None) -> None:
-        self.borrowed_rows = borrowed_rows
-        self.priors = priors
-        self.random_state = random_state
+    borrowed_rows: float | None = None
+    priors: str = "equal"
 
-    def check_state(self) -> None:
-        classes, features = len(self.classes_), self.n_features_in_
-        check_shapes(
-            (self.mean_, (features,)),
-            (self.scale_, (features,)),
-            (self.centres_, (classes, features)),
-            (self.whiteners_, (classes, features, features)),
-            (self.constants_, (classes,)),
-        )
+    def _shapes(self, features: int, classes: int) -> dict[str, tuple[int, ...]]:
+        return {"centres_": (classes, features), "whiteners_": (classes, features, features), "constants_": (classes,)}
 
     def _fit(self, X: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> None:
         if self.priors not in ("equal", "samples"):
@@ -87,9 +79,8 @@ class GaussianClassifier(PixelClassifier):
         constants = np.log(whiteners.diagonal(axis1=1, axis2=2), dtype=np.float64).sum(axis=1)
         return whiteners, constants + (np.log(sizes / sizes.sum()) if self.priors == "samples" else 0)
 
-    def _classify(self, block: np.ndarray) -> np.ndarray:
-        scaled = standardise(block, self.mean_, self.scale_)
-        return _likeliest(scaled, self.centres_, self.whiteners_, self.constants_)[: block.shape[1]]
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        return _likeliest(scaled, self.centres_, self.whiteners_, self.constants_)
 
 
 def _moments(scaled: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """The winning method of Chen et al. (2023): RF-RFE, then a random forest."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,15 +11,14 @@ from classify.kernels.trees import block_pixels
 from classify.splits import tuning_folds
 
 
+@dataclass(eq=False, repr=False)
 class PaperClassifier(PixelClassifier):
     """A forest on the features that RF-RFE keeps. How many to keep is chosen within the training rows.
 
     Fitted: `subset_`, the column numbers of those features, and `forest_`, a `ForestClassifier` on them.
     """
 
-    def __init__(self, n_estimators: int = 100, *, random_state: Any = None) -> None:
-        self.n_estimators = n_estimators
-        self.random_state = random_state
+    n_estimators: int = 100
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The trees' mean class shares, (rows, classes)."""

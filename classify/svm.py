@@ -1,6 +1,6 @@
 """The support vector machine, and the search for its cost and kernel width."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -8,8 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from classify.base import PixelClassifier, check_setting, check_shapes, fit_scaling
-from classify.kernels.blocks import standardise
+from classify.base import ScaledClassifier, check_setting, fit_scaling
 from classify.splits import sample_rows, tuning_folds
 from classify.support_vectors import SupportVectors
 from features.limits import MAX_SAMPLES
@@ -22,7 +21,8 @@ GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
 _TUNING_ROWS = 2_000
 
 
-class SVMClassifier(PixelClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class SVMClassifier(ScaledClassifier):
     """An RBF support vector machine on features scaled to unit variance.
 
     `C` and `gamma` are tuned where they are None, by cross-validation that keeps groups whole. Training time grows
@@ -31,19 +31,15 @@ class SVMClassifier(PixelClassifier):
     Fitted: `mean_` and `scale_` (features,), `C_`, `gamma_`, and `support_vectors_`, which are plain arrays.
     """
 
-    def __init__(
-        self, *, C: float | None = None, gamma: float | None = None, max_rows: int = 20_000, random_state: Any = None
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.max_rows = max_rows
-        self.random_state = random_state
+    C: float | None = None
+    gamma: float | None = None
+    max_rows: int = 20_000
 
     def check_state(self) -> None:
-        check_shapes((self.mean_, (self.n_features_in_,)), (self.scale_, (self.n_features_in_,)))
-        self._check_machines()
+        super().check_state()
+        self._check_support_vectors()
 
-    def _check_machines(self) -> None:
+    def _check_support_vectors(self) -> None:
         self.support_vectors_.check(self.n_features_in_, len(self.classes_))
 
     def _fit(self, X: np.ndarray, codes: np.ndarray, groups: np.ndarray | None) -> None:
@@ -67,8 +63,8 @@ class SVMClassifier(PixelClassifier):
     def _train(self, scaled: np.ndarray, codes: np.ndarray) -> None:
         self.support_vectors_ = SupportVectors.train(scaled, codes, self.C_, self.gamma_)
 
-    def _classify(self, block: np.ndarray) -> np.ndarray:
-        return self.support_vectors_.classify(standardise(block, self.mean_, self.scale_))[: block.shape[1]]
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        return self.support_vectors_.classify(scaled)
 
 
 def _tune(

@@ -5,7 +5,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from classify.base import check_shapes
-from classify.kernels.blocks import pad_to_words, standardise
+from classify.kernels.blocks import pad_to_words
 from classify.support_vectors import SupportVectors
 from classify.svm import SVMClassifier
 from features.parallel import map_threads
@@ -19,7 +19,7 @@ class SVMTreeClassifier(SVMClassifier):
     n ≥ 0 is a later fork, and n < 0 is the class `~n`. Fork 0 is the root.
     """
 
-    def _check_machines(self) -> None:
+    def _check_support_vectors(self) -> None:
         forks = len(self.classes_) - 1
         check_shapes((self.children_, (forks, 2)))
         nodes = [node for node in range(-forks - 1, forks) if node != 0] if forks else []
@@ -41,9 +41,8 @@ class SVMTreeClassifier(SVMClassifier):
     def _classes_under(self, node: int) -> list[int]:
         return [~node] if node < 0 else [code for child in self.children_[node] for code in self._classes_under(child)]
 
-    def _classify(self, block: np.ndarray) -> np.ndarray:
-        scaled = standardise(block, self.mean_, self.scale_)
-        nodes = np.full(block.shape[1], 0 if self.forks_ else ~0)
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        nodes = np.full(scaled.shape[1], 0 if self.forks_ else ~0)
         for fork, svm in enumerate(self.forks_):
             pixels = np.flatnonzero(nodes == fork)
             sides = svm.classify(pad_to_words(scaled.take(pixels, axis=1)) if fork else scaled)

@@ -1,6 +1,7 @@
 """The ranking methods as scikit-learn selectors."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,8 +21,9 @@ from selection.relief import rank_by_relief
 from selection.table import Table
 
 
+@dataclass(eq=False, repr=False)
 class _RankingSelector(SelectorMixin, BaseEstimator):
-    n_features_to_select: int | float | None
+    n_features_to_select: int | float | None = None
 
     @abstractmethod
     def _rank(self, table: Table) -> tuple[Ranking, np.ndarray | None]:
@@ -63,6 +65,7 @@ class _RankingSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestRFE(_RankingSelector):
     """Recursive elimination by a random forest's out-of-bag permutation importance.
 
@@ -71,18 +74,9 @@ class RandomForestRFE(_RankingSelector):
     `feature_importances_` is the rise in out-of-bag error, as a fraction, in the first forest, which has every feature.
     """
 
-    def __init__(
-        self,
-        n_features_to_select: int | float | None = None,
-        *,
-        n_estimators: int = 100,
-        step: int = 1,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.n_estimators = n_estimators
-        self.step = step
-        self.random_state = random_state
+    n_estimators: int = 100
+    step: int = 1
+    random_state: int | np.random.RandomState | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Rank the columns of `X` (rows, features). Rows that share a value of `groups` are drawn together."""
@@ -96,6 +90,7 @@ class RandomForestRFE(_RankingSelector):
         return rank_by_elimination(table, self.n_estimators, seed, self.step), None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReliefF(_RankingSelector):
     """ReliefF on every row, with each class's misses weighted by its prior.
 
@@ -103,9 +98,7 @@ class ReliefF(_RankingSelector):
     or all that it has. `feature_importances_` holds the weights, from -1 to 1, and `ranking_` their order (1 is best).
     """
 
-    def __init__(self, n_features_to_select: int | float | None = None, *, n_neighbors: int = 10) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.n_neighbors = n_neighbors
+    n_neighbors: int = 10
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Rank the columns of `X` (rows, features). A row has no neighbours that share its value of `groups`."""
@@ -116,6 +109,7 @@ class ReliefF(_RankingSelector):
         return rank_by_relief(table, self.n_neighbors), None
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CFS(_RankingSelector):
     """Correlation-based feature selection by forward search, on symmetrical uncertainty between MDL bins.
 
@@ -125,9 +119,7 @@ class CFS(_RankingSelector):
     `merits_[k - 1]` is the merit of the best k, and `merit_` the merit at which the search stops.
     """
 
-    def __init__(self, n_features_to_select: int | float | None = None, *, locally_predictive: bool = False) -> None:
-        self.n_features_to_select = n_features_to_select
-        self.locally_predictive = locally_predictive
+    locally_predictive: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Rank the columns of `X` (rows, features)."""
@@ -146,9 +138,6 @@ class MultiSURF(_RankingSelector):
     `n_features_to_select` is a count or a fraction, by default half. `feature_importances_` holds the weights,
     and `ranking_` their order (1 is best). Time and memory grow with the square of the rows.
     """
-
-    def __init__(self, n_features_to_select: int | float | None = None) -> None:
-        self.n_features_to_select = n_features_to_select
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Rank the columns of `X` (rows, features)."""

@@ -49,8 +49,8 @@ class Table:
         if len(self.classes) <= max_rows:
             return self
         lots = np.random.default_rng(seed).random(len(self.classes))
-        turn_in_group = _turns(self.groups * self.class_count + self.classes, lots)
-        turn_in_class = _turns(self.classes, turn_in_group + lots)
+        turn_in_group = turns(self.groups * self.class_count + self.classes, lots)
+        turn_in_class = turns(self.classes, turn_in_group + lots)
         return self.take(np.sort(np.argsort(turn_in_class, kind="stable")[: max(max_rows, self.class_count)]))
 
 
@@ -67,7 +67,7 @@ def _numbered(labels: ArrayLike, name: str, rows: int) -> np.ndarray:
     return numbers
 
 
-def _turns(keys: np.ndarray, priority: np.ndarray) -> np.ndarray:
+def turns(keys: np.ndarray, priority: np.ndarray) -> np.ndarray:
     """Each item's place, from 0 and by rising `priority`, among the items that share its key."""
     order = np.lexsort((priority, keys))
     turns = np.empty(len(keys), np.intp)

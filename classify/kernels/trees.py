@@ -93,9 +93,8 @@ class Trees(NamedTuple):
         """(pixels, classes) float64: scikit-learn's `predict_proba`, to rounding where leaves are impure."""
         result = np.empty((block.shape[1], self.leaf_shares.shape[1]))
         for pixels, tile in self._tiles_of_like_pixels(block):
-            descent.scatter_means(
-                *descent.tally(tile, len(pixels), tuple(self), False), len(self.roots), pixels, result
-            )
+            votes, shares = descent.tally(tile, len(pixels), tuple(self), False)
+            descent.scatter_means(votes, shares, len(self.roots), pixels, result)
         return result
 
     def _tiles_of_like_pixels(self, block: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

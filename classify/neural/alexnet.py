@@ -1,13 +1,13 @@
 """A small network after AlexNet, which classifies a pixel by the patch around it."""
 
+from dataclasses import KW_ONLY, dataclass
 from importlib.util import find_spec
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from classify.base import PixelClassifier, check_shapes, fit_scaling
-from classify.kernels.blocks import best_rows, standardise
+from classify.base import ScaledClassifier, check_shapes, fit_scaling
+from classify.kernels.blocks import best_rows
 from classify.kernels.linear import weighted_sums
 from classify.neural.alexnet_plan import CONVOLUTIONS, DENSE_UNITS, AlexNetPlan
 from classify.neural.inputs import scale_rows
@@ -15,7 +15,8 @@ from classify.neural.plan import make_plan
 from features.errors import InputError
 
 
-class AlexNetClassifier(PixelClassifier):
+@dataclass(eq=False, repr=False)
+class AlexNetClassifier(ScaledClassifier):
     """Five convolutions and three dense layers, with ReLU, overlapping pooling and dropout.
 
     Each row of X is a square patch of `patch_size` pixels a side, flattened in (channel, row, column) order. Training
@@ -25,31 +26,18 @@ class AlexNetClassifier(PixelClassifier):
     `biases_`, with one array for each layer. `history_["adam"]` is the training loss.
     """
 
-    def __init__(
-        self,
-        patch_size: int = 9,
-        *,
-        steps: int = 800,
-        batch_size: int = 64,
-        rate: float = 0.003,
-        dropout: float = 0.2,
-        random_state: Any = None,
-    ) -> None:
-        self.patch_size = patch_size
-        self.steps = steps
-        self.batch_size = batch_size
-        self.rate = rate
-        self.dropout = dropout
-        self.random_state = random_state
+    patch_size: int = 9
+    _: KW_ONLY
+    steps: int = 800
+    batch_size: int = 64
+    rate: float = 0.003
+    dropout: float = 0.2
 
     def check_state(self) -> None:
+        super().check_state()
         shapes = self._weight_shapes()
-        check_shapes(
-            (self.mean_, (self.n_features_in_,)),
-            (self.scale_, (self.n_features_in_,)),
-            *zip(self.weights_, shapes, strict=True),
-            *zip(self.biases_, (shape[:1] for shape in shapes), strict=True),
-        )
+        check_shapes(*zip(self.weights_, shapes, strict=True))
+        check_shapes(*zip(self.biases_, (shape[:1] for shape in shapes), strict=True))
 
     def _weight_shapes(self) -> list[tuple[int, ...]]:
         side = int(self.patch_size)
@@ -86,8 +74,7 @@ class AlexNetClassifier(PixelClassifier):
         self.weights_, self.biases_, losses = train(patches, codes, shapes, plan, np.random.default_rng(self._seed()))
         self.history_ = {"adam": losses}
 
-    def _classify(self, block: np.ndarray) -> np.ndarray:
-        scaled = standardise(block, self.mean_, self.scale_)
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
         side, width = int(self.patch_size), scaled.shape[1]
         maps = scaled.reshape(-1, side, side, width)
         layers = list(zip(self.weights_, self.biases_, strict=True))
@@ -97,7 +84,7 @@ class AlexNetClassifier(PixelClassifier):
         values = maps.reshape(-1, width)
         for weights, biases in layers[len(CONVOLUTIONS) : -1]:
             values = np.maximum(weighted_sums(weights, biases, values), 0)
-        return best_rows(weighted_sums(*layers[-1], values))[: block.shape[1]]
+        return best_rows(weighted_sums(*layers[-1], values))
 
 
 def _around(centre: int, side: int) -> slice:

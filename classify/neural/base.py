@@ -1,20 +1,36 @@
 """What the network and the prototype model share: both learn along chosen axes of the scaled features."""
 
 from collections.abc import Mapping
-from typing import Generic, TypeVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from classify.base import PixelClassifier, fit_scaling
+from classify.base import ScaledClassifier, fit_scaling
 from classify.neural.inputs import AxesPlan, choose_axes, scale_rows
 from classify.neural.plan import choose_plan
 
 Plan = TypeVar("Plan", bound=AxesPlan)
 
 
-class AxesClassifier(PixelClassifier, Generic[Plan]):
-    """A subclass takes `settings` and each field of its plan as parameters, and writes `_plans` and `_train`."""
+@dataclass(eq=False, repr=False)
+class AxesClassifier(ScaledClassifier, Generic[Plan]):
+    """A classifier that is trained by epochs along principal and discriminant axes, from a start that may be searched.
+
+    `settings` names a plan, and each other setting that is not None overrides that plan's. A subclass declares the
+    further fields of its plan as settings, and writes `_plans` and `_train`.
+    """
+
+    optimiser: str | None = None
+    _: KW_ONLY
+    settings: str = "default"
+    whitening: float | None = None
+    components: int | None = None
+    emphasis: float | None = None
+    epochs: int | None = None
+    rate: float | None = None
+    search: dict[str, Any] | None = None
 
     def _plans(self) -> Mapping[str, Plan]:
         """The plans that `settings` may name."""

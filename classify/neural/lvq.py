@@ -1,12 +1,12 @@
 """Learning vector quantisation, started from random samples or by a search."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from classify.base import check_shapes
-from classify.kernels.blocks import best_rows, pad_to_words, standardise
+from classify.kernels.blocks import best_rows, pad_to_words
 from classify.kernels.linear import weighted_sums
 from classify.neural.base import AxesClassifier
 from classify.neural.inputs import AxesPlan
@@ -55,6 +55,7 @@ class ErrorRate:
         return float(np.mean(self.owners[nearest[: len(self.codes)]] != self.codes))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LVQClassifier(AxesClassifier[LVQPlan]):
     """The class of the nearest prototype. LVQ1 and then LVQ2.1 train the prototypes.
 
@@ -67,44 +68,13 @@ class LVQClassifier(AxesClassifier[LVQPlan]):
     with the greatest weights · z + bias. `history_` maps each phase of training to its error rates.
     """
 
-    def __init__(
-        self,
-        optimiser: str | None = None,
-        *,
-        settings: str = "default",
-        prototypes: int | None = None,
-        samples_each: int | None = None,
-        whitening: float | None = None,
-        components: int | None = None,
-        emphasis: float | None = None,
-        epochs: int | None = None,
-        rate: float | None = None,
-        window: float | None = None,
-        search: dict[str, Any] | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.optimiser = optimiser
-        self.settings = settings
-        self.prototypes = prototypes
-        self.samples_each = samples_each
-        self.whitening = whitening
-        self.components = components
-        self.emphasis = emphasis
-        self.epochs = epochs
-        self.rate = rate
-        self.window = window
-        self.search = search
-        self.random_state = random_state
+    prototypes: int | None = None
+    samples_each: int | None = None
+    window: float | None = None
 
-    def check_state(self) -> None:
-        features, count = self.n_features_in_, max(np.size(self.owners_), 1)
-        check_shapes(
-            (self.mean_, (features,)),
-            (self.scale_, (features,)),
-            (self.weights_, (count, features)),
-            (self.biases_, (count,)),
-            (self.owners_, (count,)),
-        )
+    def _shapes(self, features: int, classes: int) -> dict[str, tuple[int, ...]]:
+        count = max(np.size(self.owners_), 1)
+        return {"weights_": (count, features), "biases_": (count,), "owners_": (count,)}
 
     def _plans(self) -> dict[str, LVQPlan]:
         return PLANS
@@ -150,6 +120,5 @@ class LVQClassifier(AxesClassifier[LVQPlan]):
         self.history_[self.optimiser] = found.history
         return found.best.reshape(lower.shape)
 
-    def _classify(self, block: np.ndarray) -> np.ndarray:
-        nearness = weighted_sums(self.weights_, self.biases_, standardise(block, self.mean_, self.scale_))
-        return self.owners_[best_rows(nearness)[: block.shape[1]]]
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        return self.owners_[best_rows(weighted_sums(self.weights_, self.biases_, scaled))]

@@ -1,12 +1,12 @@
 """A network with one hidden layer, trained by back-propagation, by a bee colony, or from a searched start."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from classify.base import check_shapes
-from classify.kernels.blocks import best_rows, standardise
+from classify.kernels.blocks import best_rows
 from classify.kernels.linear import weighted_sums
 from classify.neural.base import AxesClassifier
 from classify.neural.foraging import ForagingCost
@@ -42,6 +42,7 @@ PLANS = {"default": NetworkPlan(whitening=0.25, components=256, emphasis=0.25), 
 COLONY_PLANS = {"default": NetworkPlan(hidden=16, decay=4, whitening=0.4, components=12, emphasis=0.5), "paper": PAPER}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NetworkClassifier(AxesClassifier[NetworkPlan]):
     """A feed-forward network with one tanh layer.
 
@@ -55,47 +56,15 @@ class NetworkClassifier(AxesClassifier[NetworkPlan]):
     phase of training to its costs.
     """
 
-    def __init__(
-        self,
-        optimiser: str | None = None,
-        *,
-        settings: str = "default",
-        hidden: int | None = None,
-        output: Output | None = None,
-        decay: float | None = None,
-        whitening: float | None = None,
-        components: int | None = None,
-        emphasis: float | None = None,
-        epochs: int | None = None,
-        rate: float | None = None,
-        goal: float | None = None,
-        search: dict[str, Any] | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.optimiser = optimiser
-        self.settings = settings
-        self.hidden = hidden
-        self.output = output
-        self.decay = decay
-        self.whitening = whitening
-        self.components = components
-        self.emphasis = emphasis
-        self.epochs = epochs
-        self.rate = rate
-        self.goal = goal
-        self.search = search
-        self.random_state = random_state
+    hidden: int | None = None
+    output: Output | None = None
+    decay: float | None = None
+    goal: float | None = None
 
-    def check_state(self) -> None:
-        features, hidden, classes = self.n_features_in_, max(np.size(self.hidden_biases_), 1), len(self.classes_)
-        check_shapes(
-            (self.mean_, (features,)),
-            (self.scale_, (features,)),
-            (self.hidden_weights_, (hidden, features)),
-            (self.hidden_biases_, (hidden,)),
-            (self.output_weights_, (classes, hidden)),
-            (self.output_biases_, (classes,)),
-        )
+    def _shapes(self, features: int, classes: int) -> dict[str, tuple[int, ...]]:
+        hidden = max(np.size(self.hidden_biases_), 1)
+        first = {"hidden_weights_": (hidden, features), "hidden_biases_": (hidden,)}
+        return first | {"output_weights_": (classes, hidden), "output_biases_": (classes,)}
 
     def _plans(self) -> dict[str, NetworkPlan]:
         return COLONY_PLANS if self.optimiser == "abc" else PLANS
@@ -140,7 +109,6 @@ class NetworkClassifier(AxesClassifier[NetworkPlan]):
         self.history_["abc"] = found.history
         return found.best
 
-    def _classify(self, block: np.ndarray) -> np.ndarray:
-        sums = weighted_sums(self.hidden_weights_, self.hidden_biases_, standardise(block, self.mean_, self.scale_))
-        scores = weighted_sums(self.output_weights_, self.output_biases_, np.tanh(sums, out=sums))
-        return best_rows(scores)[: block.shape[1]]
+    def _classify_scaled(self, scaled: np.ndarray) -> np.ndarray:
+        sums = weighted_sums(self.hidden_weights_, self.hidden_biases_, scaled)
+        return best_rows(weighted_sums(self.output_weights_, self.output_biases_, np.tanh(sums, out=sums)))
