@@ -105,7 +105,10 @@ def _estimate(
     agreed: np.ndarray,
     unsampled: np.ndarray,
 ) -> pd.DataFrame:
-    """The tables are points by (stratum, class). `unsampled` is the share that a stratum with no point is given."""
+    """Areas and accuracies with their intervals, for both stratified estimators.
+
+    The tables are points by (stratum, class). `unsampled` is the share that a stratum with no point is given.
+    """
     if not (size * areas).any():
         raise InputError("The sample has no labelled point, so nothing can be estimated.")
     points, weight, empty = size[:, None], areas[:, None], size == 0
@@ -140,7 +143,9 @@ def _estimate(
 def area_table(
     classes: pd.Index, area: np.ndarray, se: np.ndarray, quantile: float, samples: np.ndarray
 ) -> pd.DataFrame:
-    """The columns that every estimator returns."""
+    """The columns that every estimator returns, from each class's area, its standard error and its sample count.
+    `quantile` is the number of standard errors in half of a 95% interval.
+    """
     cv = se / np.where(area > 0, area, np.nan)
     columns = {"area": area, "se": se, "area_ci95": quantile * se, "cv": cv, "samples": samples.astype(int)}
     return pd.DataFrame(columns, index=classes.rename("class"))
@@ -152,7 +157,10 @@ def _require_amounts(values: np.ndarray, name: str) -> None:
 
 
 def _holds_labels(axis: pd.Index, axes: Sequence[pd.Index]) -> bool:
-    """0, 1, 2… are only positions, unless the axis is named or another has the same numbers in another order."""
+    """Whether an axis of the user's table names classes.
+
+    0, 1, 2… are only positions, unless the axis is named or another has the same numbers in another order.
+    """
     if axis.name is not None or not axis.equals(pd.RangeIndex(len(axis))):
         return True
     return any(set(other) == set(axis) and not other.equals(axis) for other in axes)

@@ -116,12 +116,12 @@ class ScaledClassifier(PixelClassifier):
 
 
 def fit_scaling(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation, as float64. A constant column gets a deviation of 1."""
+    """The mean and standard deviation of each column of `X` (rows, features), as float64. A constant one gets 1."""
     return X.mean(axis=0, dtype=np.float64), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0, dtype=np.float64), 1.0)
 
 
 def check_setting(name: str, value: Any, least: float, most: float, *, whole: bool = False) -> None:
-    """Raise InputError unless a classifier's setting is a number in range, or None to leave it to the classifier."""
+    """Raise InputError unless a classifier's setting is a number from `least` to `most`, or None."""
     if value is not None and not (isinstance(value, Integral if whole else Real) and least <= float(value) <= most):
         kind = "whole number" if whole else "number"
         raise InputError(f"The classifier's setting {name} is {value!r}. Give a {kind} from {least:,} to {most:,}.")

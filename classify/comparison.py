@@ -44,7 +44,10 @@ class Standing:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The standings, by falling overall accuracy. `groups` numbers the group of each test row, split after split."""
+    """The result of `compare`: each classifier's standing, by falling overall accuracy.
+
+    `groups` numbers the group of each test row, split after split.
+    """
 
     standings: tuple[Standing, ...]
     classes: tuple[Any, ...]
@@ -53,6 +56,7 @@ class Comparison:
 
     @property
     def best(self) -> Standing:
+        """The standing with the highest overall accuracy."""
         return self.standings[0]
 
     def __getitem__(self, name: str) -> Standing:
@@ -171,7 +175,10 @@ def _same_columns(test: ArrayLike, training: ArrayLike) -> ArrayLike:
 
 
 def _p_value(a: np.ndarray, b: np.ndarray, groups: np.ndarray) -> float:
-    """A row tested under several seeds or splits stays in its one group, so repeats add no false evidence."""
+    """McNemar's p-value for two (seeds, test rows) arrays of which predictions were right.
+
+    A row tested under several seeds or splits stays in its one group, so repeats add no false evidence.
+    """
     return mcnemar(np.ones(a.size, dtype=bool), a.ravel(), b.ravel(), np.tile(groups, len(a)))
 
 

@@ -45,7 +45,7 @@ class AutoClassifier(PixelClassifier):
     tree_share: float | None = None
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The members' weighted mean, (rows, classes), as float32."""
+        """Class probabilities (rows, classes) for `X` (rows, features): the members' weighted mean, as float32."""
         return self._map_blocks(lambda block: self._probabilities(block).T, X)
 
     def member_shares(self) -> dict[str, float]:
@@ -150,7 +150,7 @@ class AutoClassifier(PixelClassifier):
 
 
 def features_at_a_split(features: int) -> int:
-    """More than the usual square root, since in a time series many features say little."""
+    """How many features a tree tries at a split: more than the usual root, since in a time series many say little."""
     return max(min(int(SHARE_OF_FEATURES_AT_A_SPLIT * features), MOST_FEATURES_AT_A_SPLIT), math.isqrt(features))
 
 

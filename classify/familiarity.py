@@ -12,8 +12,9 @@ PRIOR_FIELDS = 1
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """A pixel's distance from a class is its mean squared standard score. It is unfamiliar past `limit` from all.
+    """The spread of each class in the training table, by which pixels unlike all of them are found.
 
+    A pixel's distance from a class is its mean squared standard score. It is unfamiliar past `limit` from all.
     `centres` and `scales` are float64, shaped (classes, features).
     """
 
@@ -23,6 +24,7 @@ class Familiarity:
 
     @classmethod
     def of(cls, values: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> "Familiarity":
+        """Measure a table of `values` (rows, features), given each row's class and field."""
         table = values.astype(np.float64)
         overall = np.where(np.ptp(table, axis=0) > 0, table.var(axis=0), 1.0)
         centres, scales = [], []
@@ -35,7 +37,7 @@ class Familiarity:
         return cls(unlimited.centres, unlimited.scales, float(limit))
 
     def distance(self, stack: np.ndarray) -> np.ndarray:
-        """To the nearest class, for each pixel of `stack`, shaped (features, pixels)."""
+        """Each pixel's distance to the nearest class, as float32 (pixels,), for `stack` (features, pixels)."""
         return _nearest(np.ascontiguousarray(stack, np.float32), *np.array([self.centres, 1 / self.scales], np.float32))
 
 

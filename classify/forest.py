@@ -34,7 +34,7 @@ class ForestClassifier(PixelClassifier):
     max_tree_rows: int = 20_000
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The trees' mean class shares, (rows, classes)."""
+        """Class probabilities (rows, classes) for `X` (rows, features): the trees' mean class shares."""
         return self._map_blocks(lambda block: self.trees_.probabilities(block), X)
 
     def check_state(self) -> None:

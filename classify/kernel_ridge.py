@@ -26,7 +26,10 @@ _ROWS_AT_ONCE = 4_000
 
 
 class KernelModel(NamedTuple):
-    """Class scores are `shares + weights @ exp(-|projection @ x - landmark|)`. All arrays are float32."""
+    """A fitted kernel ridge model, as plain arrays.
+
+    Class scores are `shares + weights @ exp(-|projection @ x - landmark|)`. All arrays are float32.
+    """
 
     projection: np.ndarray
     """(directions, features)."""
@@ -35,10 +38,14 @@ class KernelModel(NamedTuple):
     weights: np.ndarray
     """(classes, landmarks)."""
     shares: np.ndarray
+    """(classes,): each one's share of the training rows."""
 
     @classmethod
     def fit(cls, scaled: np.ndarray, targets: np.ndarray, fields: int, landmarks: int) -> "KernelModel":
-        """`scaled` is standardised and `targets` is one-hot. The first rows become the landmarks."""
+        """Fit standard scores `scaled` (rows, features) to one-hot `targets` (rows, classes).
+
+        The rows come from `fields` fields. The first, `landmarks` at most, become the landmarks.
+        """
         whitener = _within_class_whitener(scaled, targets, fields)
         shares = targets.mean(axis=0)
         targets = targets - shares
@@ -58,13 +65,13 @@ class KernelModel(NamedTuple):
         return cls(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
     def scores(self, scaled: np.ndarray) -> np.ndarray:
-        """(classes, pixels) for a block as `standardise` leaves it. Columns add up to 1, but may stray below 0."""
+        """Class scores (classes, pixels) of a block as `standardise` leaves it. They add up to 1, but may be negative."""
         points = weighted_sums(self.projection, np.zeros(len(self.projection)), scaled)
         return laplace_scores(points, self.landmarks, self.weights, self.shares)
 
 
 def _within_class_whitener(scaled: np.ndarray, targets: np.ndarray, fields: int) -> np.ndarray:
-    """Rows times this vary about alike in every direction within a class."""
+    """A (features, features) matrix that makes the rows vary about alike in every direction within a class."""
     residuals = scaled - targets @ (targets.T @ scaled / targets.sum(axis=0)[:, None])
     spread = np.maximum(residuals.std(axis=0), _LEAST_SPREAD)
     residuals /= spread
@@ -83,7 +90,7 @@ def _width(distances: np.ndarray) -> float:
 
 
 def _telling_directions(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """(dimensions, directions), each stretched by how much the classes change along it."""
+    """The (dimensions, directions) in which the class changes most, each stretched by how much it does."""
     distances = _distances(points, points)
     width = _width(distances)
     kernel = np.exp(-distances / width)

@@ -21,7 +21,7 @@ class PaperClassifier(PixelClassifier):
     n_estimators: int = 100
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The trees' mean class shares, (rows, classes)."""
+        """Class probabilities (rows, classes) for `X` (rows, features): the trees' mean class shares."""
         return self._map_blocks(lambda block: self.forest_.trees_.probabilities(block[self.subset_]), X)
 
     def check_state(self) -> None:

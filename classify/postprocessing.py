@@ -13,7 +13,6 @@ from numba import njit
 from classify.kernels.blocks import best_rows
 
 UNSET = 255
-MOST_LEVELS = 4
 # Probabilities are held this far from 0 and 1 before their log-odds are taken.
 MARGIN = 1e-3
 # Samples that show few errors say little of the slope, and must not make a toss-up look sure. It is drawn towards 1.
@@ -23,7 +22,11 @@ _STRETCH = 512
 
 @dataclass(frozen=True)
 class PostProcessing:
-    """`calibration` is the slope and intercept from the log-odds of a pixel's class to those of its being right."""
+    """The settings of what follows the classifier.
+
+    `strength` counts the levels of smoothing, and `minimum_pixels` is the minimum mapping unit. `calibration` is the
+    slope and intercept from the log-odds of a pixel's class to those of its being right.
+    """
 
     strength: int = 0
     minimum_pixels: int = 0
@@ -31,11 +34,12 @@ class PostProcessing:
 
     @property
     def steps(self) -> list[int]:
+        """How many pixels away each level of smoothing looks."""
         return [2**level for level in range(self.strength)]
 
     @property
     def growth_rounds(self) -> int:
-        """Enough for the neighbours of a clump that is too small to grow over it."""
+        """The rounds of growth that let the neighbours of a clump that is too small cover it."""
         return math.isqrt(self.minimum_pixels) + 1 if self.minimum_pixels > 1 else 0
 
     @property
@@ -44,9 +48,10 @@ class PostProcessing:
         return sum(self.steps) + max(self.minimum_pixels - 1, 0) + self.growth_rounds
 
     def apply(self, probabilities: np.ndarray, guides: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """uint8 labels (rows, columns) and smoothed probabilities, from float32 (classes or guides, rows, columns).
+        """Smooth and label a block. Returns uint8 labels (rows, columns) and the smoothed probabilities.
 
-        Pixels that are not `seen` take no part. Results within `halo` of the edge are not to be used.
+        `probabilities` and `guides` are float32 (classes or guides, rows, columns). Pixels that are not `seen` take no
+        part. Results within `halo` of the edge are not to be used.
         """
         classes, height, width = probabilities.shape
         flat, weights = probabilities.reshape(classes, -1), seen.ravel().astype(np.float32)
@@ -76,12 +81,16 @@ class PostProcessing:
 
 
 def log_odds(chances: np.ndarray) -> np.ndarray:
+    """ln(p / (1 − p)) of probabilities, which are first held within `MARGIN` of 0 and 1."""
     held = chances.clip(MARGIN, 1 - MARGIN)
     return np.log(held / (1 - held))
 
 
 def fit_calibration(chances: np.ndarray, right: np.ndarray) -> tuple[float, float]:
-    """Platt's scaling, on withheld pixels. Its targets stop short of 0 and 1, so few samples never give certainty."""
+    """The slope and intercept of Platt's scaling, from withheld pixels' `chances` and whether each was `right`.
+
+    Its targets stop short of 0 and 1, so few samples never give certainty.
+    """
     inputs = np.column_stack([log_odds(chances.astype(float)), np.ones(len(chances))])
     targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
 
@@ -129,7 +138,7 @@ def _smooth(probabilities: np.ndarray, guides: np.ndarray, seen: np.ndarray, off
 
 @njit(cache=True, nogil=True)
 def _grow(labels: np.ndarray, places: np.ndarray, rounds: int, classes: int) -> None:
-    """In each round, every unset place takes the commonest class beside it. The lowest wins a tie."""
+    """Fill unset places in rounds, each with the commonest class beside it. The lowest wins a tie."""
     votes, chosen = np.zeros(classes, np.int64), np.full(len(places), UNSET, np.uint8)
     for _ in range(rounds):
         for place in range(len(places)):

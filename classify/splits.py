@@ -43,7 +43,10 @@ class _Membership:
 
 
 def too_small_to_assess(y: ArrayLike, groups: ArrayLike | None) -> list[Any]:
-    """The classes that always stay in training: those with one group, or found only in the groups of such classes."""
+    """The classes of `y` (rows,) that always stay in training.
+
+    They have one group, or are found only in the groups of such classes.
+    """
     members = _Membership(y, groups)
     pinned = members.holding(members.sizes < 2)
     return [

@@ -28,7 +28,7 @@ class SupportVectors(NamedTuple):
 
     @classmethod
     def train(cls, scaled: np.ndarray, codes: np.ndarray, cost: float, gamma: float) -> "SupportVectors":
-        """Train on `scaled` (rows, features), whose `codes` hold every value from 0 to their greatest."""
+        """Train on standard scores `scaled` (rows, features), whose `codes` hold every value up to their greatest."""
         classes = codes.max() + 1
         support, weights, biases = codes[:0], np.zeros((0, classes)), np.zeros((classes, classes), dtype=np.float32)
         if classes > 1:

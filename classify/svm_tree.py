@@ -12,11 +12,13 @@ from features.parallel import map_threads
 
 
 class SVMTreeClassifier(SVMClassifier):
-    """Divides the classes in two again and again, the most separable first, since an early mistake is never undone.
+    """A tree of two-class SVMs.
+
+    Divides the classes in two again and again, the most separable first, since an early mistake is never undone.
 
     The settings and their tuning are those of `SVMClassifier`. Fitted, besides its scaling: `forks_`, the two-class
-    `SupportVectors` of each fork, and `children_` (forks, 2), which says where each of its two answers leads. A child
-    n ≥ 0 is a later fork, and n < 0 is the class `~n`. Fork 0 is the root.
+    `SupportVectors` of each fork, and `children_` (forks, 2), which says where each of its two answers leads. A child n
+    ≥ 0 is a later fork, and n < 0 is the class `~n`. Fork 0 is the root.
     """
 
     def _check_support_vectors(self) -> None:
@@ -51,7 +53,9 @@ class SVMTreeClassifier(SVMClassifier):
 
 
 def _class_tree(scaled: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Single linkage, which makes the least separable pair across each fork as separable as it can be.
+    """The `children_` of the tree of classes.
+
+    Single linkage, which makes the least separable pair across each fork as separable as it can be.
 
     Two classes' separability is the distance between their means, over the sum of their spreads along that line.
     """

@@ -17,7 +17,10 @@ CELLS_A_TASK = 2**15
 
 @dataclass(frozen=True)
 class ForwardSearch(Ranking):
-    """`importances` are correlations with the class, and `merits[k - 1]` is the merit of the first k of `order`."""
+    """The ranking that CFS's forward search gives.
+
+    `importances` are correlations with the class, and `merits[k - 1]` is the merit of the first k of `order`.
+    """
 
     merits: np.ndarray
     redundancy: np.ndarray
@@ -38,7 +41,7 @@ class ForwardSearch(Ranking):
 
 
 def rank_by_merit(table: Table) -> ForwardSearch:
-    """Add, one at a time, the column that gives the highest merit, until all are in."""
+    """Rank columns by CFS: add, one at a time, the one that gives the highest merit, until all are in."""
     correlations = _correlations(table)
     columns = len(correlations) - 1
     order, merits = np.arange(columns), np.empty(columns)

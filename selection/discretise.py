@@ -16,7 +16,7 @@ def n_log_n(rows: int) -> np.ndarray:
 
 
 def mdl_bins(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(columns, rows) of uint32: the bin, counted from 0, of each of `values` (rows, columns)."""
+    """The bin, counted from 0, of each of `values` (rows, columns), as uint32 (columns, rows)."""
     columns = values.T.copy()
     rows = len(classes)
     bins = np.empty(columns.shape, np.uint32)

@@ -16,9 +16,10 @@ log = logging.getLogger(__name__)
 
 
 def rank_by_elimination(table: Table, trees: int = 100, seed: int = 0, step: int = 1) -> Ranking:
-    """Drop the `step` least important columns, refit and repeat. Above 100 columns, a tenth goes at a time.
+    """Rank columns by RF-RFE: drop the `step` least important, refit a forest of `trees` trees, and repeat.
 
-    The importances are those of the first forest, the only one that holds every column.
+    Above 100 columns, a tenth goes at a time. The importances are those of the first forest, the only one that holds
+    every column.
     """
     table = table.sorted()
     if len(np.unique(table.groups * table.class_count + table.classes)) == table.class_count:

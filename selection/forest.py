@@ -51,7 +51,7 @@ class Forests:
         return (losses[:, columns] / np.maximum(self._counts[:, 1:], 1)).mean(axis=0)
 
     def votes(self, columns: np.ndarray) -> np.ndarray:
-        """(rows, classes): the votes of the trees that did not see the row's group."""
+        """Out-of-bag votes (rows, classes) of a forest on `columns`: those of trees that did not see a row's group."""
         votes = np.zeros((len(self._classes), self._class_count), np.int32)
         self._grow(columns, slice(None), self._seeds(columns), votes, np.zeros((0, 0), np.int32))
         return votes
@@ -76,7 +76,7 @@ class Forests:
 
 
 def _rank_codes(values: np.ndarray) -> np.ndarray:
-    """(columns, rows) of int16: each value's rank among the distinct values of its column, squeezed to fit."""
+    """Each value's rank among the distinct values of its column, squeezed to fit int16, as (columns, rows)."""
     codes = np.empty(values.shape[::-1], np.int16)
     for start, stop in spans(len(codes), 16):
         block = np.ascontiguousarray(values[:, start:stop].T)

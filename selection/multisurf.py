@@ -7,7 +7,7 @@ from selection.table import Table
 
 
 def rank_by_multisurf(table: Table) -> Ranking:
-    """Time and memory grow with the square of the rows."""
+    """Rank columns by their MultiSURF weights. Time and memory grow with the square of the rows."""
     from skrebate import MultiSURF
 
     constant = constant_columns(table.values)

@@ -1,4 +1,4 @@
-"""What every method returns."""
+"""A ranking of a table's columns, which every method returns."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Ranking:
-    """`order` holds every column index, best first. `importances` has one value for each column."""
+    """A method's verdict: `order` holds every column index, best first, and `importances` a value for each column."""
 
     order: np.ndarray
     importances: np.ndarray
@@ -19,4 +19,5 @@ def best_first(importances: np.ndarray, constant: np.ndarray) -> np.ndarray:
 
 
 def constant_columns(values: np.ndarray) -> np.ndarray:
+    """A mask (columns,) of the columns of `values` (rows, columns) that hold one value only."""
     return (values == values[0]).all(axis=0)

@@ -20,7 +20,7 @@ RUN_STOP, RUN_DRAWS, RUN_CLASS = range(3)
 
 
 class Search(NamedTuple):
-    """Working memory for one thread."""
+    """One thread's working memory for finding splits."""
 
     candidates: np.ndarray  # the tree's columns, shuffled as they are drawn
     runs: np.ndarray
@@ -32,6 +32,7 @@ class Search(NamedTuple):
 
     @classmethod
     def sized(cls, rows: int, columns: int, classes: int) -> "Search":
+        """Room for trees on this many rows, columns and classes."""
         tries, room = int(np.sqrt(columns)), rows + WIDTH
         return cls(
             np.zeros(columns, np.uint32),

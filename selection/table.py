@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True)
 class Table:
-    """Finite float64 `values` (rows, columns), with each row's class and group numbered from 0."""
+    """A labelled table: finite float64 `values` (rows, columns), and each row's class and group numbered from 0."""
 
     values: np.ndarray
     classes: np.ndarray
@@ -31,6 +31,7 @@ class Table:
 
     @property
     def class_count(self) -> int:
+        """The number of classes."""
         return int(self.classes.max()) + 1
 
     def take(self, rows: np.ndarray) -> "Table":

@@ -12,7 +12,7 @@ LEFT, COLUMN, CUT, PARENT, START, STOP, OUT_START, OUT_STOP = range(8)
 
 
 class Scratch(NamedTuple):
-    """Working memory for one thread."""
+    """One thread's working memory for growing trees."""
 
     nodes: np.ndarray
     entries: np.ndarray  # rows in the bag, each with its draws in the high half

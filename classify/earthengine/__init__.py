@@ -1,0 +1,1 @@
+"""The classifiers, smoothing and confidence as functions of Earth Engine images."""

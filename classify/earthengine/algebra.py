@@ -42,7 +42,7 @@ def _pieces(rows: np.ndarray) -> list[np.ndarray]:
 
 
 class ArrayClassifier(ImageClassifier):
-    """The form of a fitted estimator that has `mean_`, `scale_` and whole-number `classes_`."""
+    """A classifier that was fitted here, as array algebra on images. Its estimator has `mean_` and `scale_`."""
 
     def __init__(self, estimator: Any, rows: TrainingRows) -> None:
         super().__init__(estimator, rows)
@@ -64,7 +64,7 @@ class ArrayClassifier(ImageClassifier):
 
 
 class _ArrayLogOdds(ArrayClassifier):
-    """Its scores are logarithms of probabilities, apart from a term that all classes share."""
+    """A classifier whose scores are logarithms of probabilities, apart from a term that all classes share."""
 
     def probabilities(self, features: ee.Image) -> ee.Image:
         scores = self._scores(self._column(features))
@@ -73,6 +73,8 @@ class _ArrayLogOdds(ArrayClassifier):
 
 
 class ArrayGaussian(_ArrayLogOdds):
+    """A fitted `GaussianClassifier` on images."""
+
     def _scores(self, column: ee.Image) -> ee.Image:
         fitted = self.estimator
         distances = [
@@ -83,6 +85,8 @@ class ArrayGaussian(_ArrayLogOdds):
 
 
 class ArrayNetwork(_ArrayLogOdds):
+    """A fitted `NetworkClassifier` on images."""
+
     def _scores(self, column: ee.Image) -> ee.Image:
         fitted = self.estimator
         scores = _matrix(fitted.output_biases_)
@@ -93,6 +97,8 @@ class ArrayNetwork(_ArrayLogOdds):
 
 
 class ArrayLVQ(ArrayClassifier):
+    """A fitted `LVQClassifier` on images."""
+
     def _scores(self, column: ee.Image) -> ee.Image:
         fitted = self.estimator
 
@@ -105,6 +111,8 @@ class ArrayLVQ(ArrayClassifier):
 
 
 class ArraySVMTree(ArrayClassifier):
+    """A fitted `SVMTreeClassifier` on images."""
+
     def _weight_count(self) -> int:
         return sum(svm.vectors.size + 2 * len(svm.vectors) for svm in self.estimator.forks_)
 
@@ -121,7 +129,7 @@ class ArraySVMTree(ArrayClassifier):
 
 
 def _margin(svm: SupportVectors, column: ee.Image) -> ee.Image:
-    """Positive where a two-class SVM gives its first class."""
+    """A two-class SVM's decision value, which is positive for its first class."""
     weights, gamma, length = svm.weights.sum(axis=1), svm.gamma, _squared_length(column)
     terms = [ee.Image.constant(float(svm.biases[0, 1])).toDouble()]
     for rows in _pieces(np.flatnonzero(weights)):
@@ -134,7 +142,7 @@ def _margin(svm: SupportVectors, column: ee.Image) -> ee.Image:
 
 
 def laplace_scores(model: KernelModel, scaled: ee.Image, band_names: list[str]) -> ee.Image:
-    """`KernelModel.scores`, as a band for each class."""
+    """`KernelModel.scores` of the image of standard scores `scaled`, as a band for each class."""
     point = _matrix(model.projection).matrixMultiply(scaled.toArray().toArray(1))
     scores, length = _matrix(model.shares), _squared_length(point)
     for rows in _pieces(np.arange(len(model.landmarks))):
@@ -145,7 +153,7 @@ def laplace_scores(model: KernelModel, scaled: ee.Image, band_names: list[str]) 
 
 
 def is_unfamiliar(familiarity: Familiarity, features: ee.Image) -> ee.Image:
-    """1 where a pixel is unlike every class of the training data."""
+    """An image that is 1 where a pixel's `features` are unlike every class of the training data, and else 0."""
     distances = [
         standardised(features, centre, scale).pow(2).reduce(ee.Reducer.mean())
         for centre, scale in zip(familiarity.centres, familiarity.scales, strict=True)

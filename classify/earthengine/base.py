@@ -1,4 +1,4 @@
-"""What a classifier is on Earth Engine: a function from the feature stack to an image of classes."""
+"""The base of every classifier on Earth Engine: a function from the feature stack to an image of classes."""
 
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ class ImageClassifier:
         raise NotImplementedError
 
     def labels(self, features: ee.Image) -> ee.Image:
-        """One band, of values from `classes`."""
+        """Each pixel's class, as one band of values from `classes`."""
         return self._choose(features).remap(list(range(len(self.classes))), self.classes.tolist()).rename("label")
 
     def probabilities(self, features: ee.Image) -> ee.Image:
@@ -51,6 +51,7 @@ class ImageClassifier:
 
     @property
     def band_names(self) -> list[str]:
+        """The names of the bands that `probabilities` gives."""
         return [f"p{label}" for label in self.classes]
 
 

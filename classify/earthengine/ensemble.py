@@ -1,5 +1,8 @@
-"""`auto` on Earth Engine. Its kernel model is exact. Its extra trees would not fit in a request, so the service's own
-random forest stands in for them, and the assessment is of the map that this makes."""
+"""The ensemble `auto` on Earth Engine.
+
+Its kernel model is exact. Its extra trees would not fit in a request, so the service's own random forest stands in for
+them, and the assessment is of the map that this makes.
+"""
 
 import ee
 

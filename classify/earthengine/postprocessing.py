@@ -9,7 +9,10 @@ from classify.postprocessing import MARGIN, PostProcessing
 def smoothed(
     post: PostProcessing, probabilities: ee.Image, guides: ee.Image, seen: ee.Image, counts: tuple[int, int]
 ) -> ee.Image:
-    """`counts` are the numbers of bands in `probabilities` and in `guides`. `seen` is 1 or 0 everywhere."""
+    """Class probabilities after the smoothing of `post`, which stops at edges in the `guides`.
+
+    `counts` are the numbers of bands in `probabilities` and in `guides`. `seen` is 1 or 0 everywhere.
+    """
     classes, layers = ([f"{letter}{band}" for band in range(count)] for letter, count in zip("pg", counts, strict=True))
     for step in post.steps:
         side, offsets = 2 * step + 1, (-step, 0, step)
@@ -29,6 +32,7 @@ def smoothed(
 
 
 def without_small_clumps(post: PostProcessing, labels: ee.Image, seen: ee.Image, classes: int) -> ee.Image:
+    """`labels`, from 0 to `classes` - 1, with clumps under the minimum mapping unit given to their neighbours."""
     if not post.growth_rounds:
         return labels
     sizes = labels.toInt().updateMask(seen).connectedPixelCount(post.minimum_pixels, True)
@@ -42,6 +46,7 @@ def without_small_clumps(post: PostProcessing, labels: ee.Image, seen: ee.Image,
 
 
 def confidence(post: PostProcessing, labels: ee.Image, probabilities: ee.Image, classes: int) -> ee.Image:
+    """The chance in per cent, from 1 to 100, that each pixel's label is right. `probabilities` has `classes` bands."""
     assert post.calibration is not None
     slope, intercept = post.calibration
     chance = probabilities.multiply(one_hot(labels, classes)).reduce(ee.Reducer.sum()).clamp(MARGIN, 1 - MARGIN)

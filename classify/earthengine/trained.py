@@ -25,7 +25,7 @@ LABEL = "label"
 
 
 def row_limit(features: int) -> int:
-    """The most training rows that a request has room for."""
+    """The most training rows of this many features that a request has room for."""
     return min(MOST_ROWS, MOST_VALUES // (features + 1))
 
 

@@ -24,7 +24,7 @@ def pad_to_words(block: np.ndarray) -> np.ndarray:
 
 
 def standardise(block: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """(block − mean) / scale as float32, padded to whole vectors."""
+    """Standard scores of `block` (features, pixels), as float32 and padded to whole vectors."""
     return _standardise(pad_to_words(block), mean, scale)
 
 
@@ -42,7 +42,10 @@ def _standardise(block: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.n
 def standardise_clipped(
     block: np.ndarray, start: int, stop: int, columns: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
-    """Part of a block, padded to whole vectors. The rows of float32 `bounds` are low, high, mean and 1 / scale."""
+    """Standard scores of pixels `start`:`stop` in some `columns` of a block, clipped and padded to whole vectors.
+
+    The rows of float32 `bounds` (4, columns) are low, high, mean and 1 / scale.
+    """
     scaled = np.empty((len(columns), -((start - stop) // LANES) * LANES), dtype=np.float32)
     for row in range(len(columns)):
         low, high, mean, factor = bounds[0, row], bounds[1, row], bounds[2, row], bounds[3, row]

@@ -68,8 +68,9 @@ def tally(tile: np.ndarray, pixels: int, trees: TreeArrays, stop_when_decided: b
 
 @njit(cache=True, nogil=True)
 def _new_stack(splits: int) -> np.ndarray:
-    """A row holds a node's masks, which of them are occupied, and its place in `children`. Row 0 is the node in hand.
+    """Working memory for `_descend`.
 
+    A row holds a node's masks, which of them are occupied, and its place in `children`. Row 0 is the node in hand.
     Nodes that wait share no pixel and are not empty, so there are never more of them than pixels.
     """
     return np.empty((min(TILE, splits) + 2, WORD + 2), dtype=np.int64)

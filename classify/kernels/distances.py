@@ -15,7 +15,10 @@ BATCH = 4
 
 @njit(cache=True, nogil=True)
 def gaussian_scores(scaled: np.ndarray, means: np.ndarray, whiteners: np.ndarray, constants: np.ndarray) -> np.ndarray:
-    """(classes, pixels): constant − |W(x − mean)|²/2, for float32 lower-triangular W (classes, features, features)."""
+    """Log-likelihoods (classes, pixels): constant − |W(x − mean)|²/2.
+
+    `whiteners` holds each class's W, as float32 lower-triangular (classes, features, features).
+    """
     features, width = scaled.shape
     scores = np.empty((len(means), width), dtype=np.float32)
     centred = np.empty((features, LANES), dtype=np.float32)
@@ -110,7 +113,7 @@ def _falling(squared_distances: Any) -> Any:
 
 @njit(cache=True, nogil=True)
 def laplace_scores(points: np.ndarray, landmarks: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(classes, pixels): shares + weights @ exp(−|point − landmark|), for landmarks in whole batches."""
+    """Class scores (classes, pixels): shares + weights @ exp(−|point − landmark|), for whole batches of landmarks."""
     directions, width = points.shape
     lengths = np.zeros(len(landmarks), np.float32)
     for row in range(len(landmarks)):

@@ -9,7 +9,7 @@ ALL = slice(None)
 
 
 class ForagingCost(IncrementalCost):
-    """Remembers, for each of `count` food sources, its weights and what each of its units gives on each row."""
+    """A network's cost that remembers, for each of `count` food sources, what each unit gives on each row."""
 
     def __init__(self, cost: NetworkCost, count: int) -> None:
         self.cost = cost

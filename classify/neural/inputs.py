@@ -26,12 +26,15 @@ class AxesPlan(Settings):
 
 
 def scale_rows(X: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """(rows, features) in the scaled units that prediction will see."""
+    """The standard scores of `X` (rows, features), rounded as prediction will round them."""
     return standardise(np.array(X.T, dtype=np.float32, order="C"), mean, scale)[:, : len(X)].T
 
 
 def choose_axes(scaled: np.ndarray, codes: np.ndarray, plan: AxesPlan) -> np.ndarray:
-    """A float32 (features, axes) matrix. Under a plan that changes nothing, the axes are the features."""
+    """The axes along which a model sees `scaled` (rows, features), as a float32 (features, axes) matrix.
+
+    Under a plan that changes nothing, the axes are the features.
+    """
     if not (plan.whitening or plan.components or plan.emphasis) or not scaled.any():
         return np.eye(scaled.shape[1], dtype=np.float32)
     variances, axes = _principal_components(scaled)
@@ -74,7 +77,7 @@ def _discriminants(between: np.ndarray, variances: np.ndarray, rows: int, kept: 
 
 
 def _best_ridge(ridges: np.ndarray, between: np.ndarray, variances: np.ndarray, rows: int) -> float:
-    """By generalised cross-validation of the regression on class indicators, which spans Fisher's directions."""
+    """The ridge that generalised cross-validation prefers for the regression on class indicators."""
     kept = variances / (variances + ridges[:, None])
     unexplained = len(between) - 1 - (kept * (2 - kept)) @ ((between**2).sum(0) / variances)
     return float(ridges[np.argmin(unexplained / (rows - kept.sum(1)) ** 2)])

@@ -21,10 +21,12 @@ class Layout:
 
     @property
     def first_output(self) -> int:
+        """The position of the output layer's first weight."""
         return self.hidden * (self.inputs + 1)
 
     @property
     def size(self) -> int:
+        """The number of weights and biases."""
         return self.first_output + self.classes * (self.hidden + 1)
 
     def layers(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,6 +69,7 @@ class NetworkCost:
         return np.array(errors) + self.penalty(members)
 
     def penalty(self, members: np.ndarray) -> np.ndarray:
+        """The weight decay's part of the cost, for (..., size) weights."""
         return (members**2 * self.decays).sum(-1) / 2
 
     def forward(self, weights: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -42,12 +42,15 @@ class Box:
 
     @property
     def width(self) -> np.ndarray:
+        """The distance between the bounds, (dimensions,)."""
         return self.upper - self.lower
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(count, dimensions) points drawn uniformly within the bounds."""
         return self.lower + self.width * rng.random((count, self.lower.size))
 
     def clip(self, members: np.ndarray) -> np.ndarray:
+        """`members` (members, dimensions), moved to the nearest place within the bounds."""
         return np.clip(members, self.lower, self.upper)
 
 

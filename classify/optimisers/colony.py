@@ -28,7 +28,7 @@ class IncrementalCost(ABC):
 
 
 class _WholeCost(IncrementalCost):
-    """Scores a change by scoring the whole member again."""
+    """A plain cost for the colony, which scores a change by scoring the whole member again."""
 
     def __init__(self, cost: Cost, shape: tuple[int, ...]) -> None:
         self.cost = cost
@@ -57,7 +57,9 @@ def _shares(costs: np.ndarray) -> np.ndarray:
 
 
 class BeeColony(Optimiser):
-    """Bees move one value of a food source towards or away from another source's, and keep the better.
+    """An artificial bee colony.
+
+    Bees move one value of a food source towards or away from another source's, and keep the better.
 
     `population` counts the sources. Each has one employed bee, and as many onlookers pick sources by roulette.
     """

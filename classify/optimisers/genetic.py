@@ -28,7 +28,7 @@ def mutate(members: np.ndarray, rate: float, box: Box, rng: np.random.Generator)
 
 
 class Genetic(Optimiser):
-    """Parents are drawn by roulette on rank, and their children replace the worst members."""
+    """A genetic algorithm. Parents are drawn by roulette on rank, and their children replace the worst members."""
 
     crossover: float = Field(default=0.9, ge=0, le=1)
     """The chance that a child has two parents instead of one."""

@@ -8,7 +8,7 @@ from classify.optimisers.genetic import blend, mutate
 
 
 class Particles:
-    """Where each particle is, how it moves, and the best place that it has been."""
+    """A swarm's state: where each particle is, how it moves, and the best place that it has been."""
 
     def __init__(self, cost: Cost, places: np.ndarray) -> None:
         self.cost = cost
@@ -19,6 +19,7 @@ class Particles:
         self.best_costs = self.costs.copy()
 
     def move(self, which: np.ndarray, places: np.ndarray) -> None:
+        """Put the particles numbered `which` at `places` (particles, dimensions), and score them there."""
         self.places[which] = places
         self.costs[which] = score(self.cost, places)
         improved = self.costs < self.best_costs
@@ -27,7 +28,7 @@ class Particles:
 
 
 class Swarm(Optimiser):
-    """Each particle is drawn towards its own best place and the swarm's."""
+    """A particle swarm. Each particle is drawn towards its own best place and the swarm's."""
 
     inertia: float = Field(default=0.7298, ge=0, le=1)
     """The share of its velocity that a particle keeps."""
@@ -63,7 +64,10 @@ class Swarm(Optimiser):
 
 
 class GeneticSwarm(Swarm):
-    """After each swarm step, the best third is kept, the middle third crossed and the worst third mutated."""
+    """A particle swarm with genetic operators.
+
+    After each swarm step, the best third is kept, the middle third crossed and the worst third mutated.
+    """
 
     mutation: float = Field(default=0.1, ge=0, le=1)
     """The chance that a value of a particle in the worst third mutates."""

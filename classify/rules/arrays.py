@@ -28,7 +28,7 @@ _COMPARISONS: dict[str, np.ufunc] = {
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """Finite float32 `layers` of the imagery, and where they hold data. All have one shape."""
+    """A piece of imagery: finite float32 `layers` by name, and where they hold data. All have one shape."""
 
     layers: Mapping[str, np.ndarray]
     valid: np.ndarray
@@ -71,6 +71,7 @@ def apply(step: Step, numbers: tuple[Any, ...], inputs: list[np.ndarray], frame:
 
 
 def as_float32(number: float) -> np.float32:
+    """A threshold rounded as a layer's values are. One too large becomes infinite."""
     with np.errstate(over="ignore"):
         return np.float32(number)
 

@@ -65,6 +65,7 @@ class Rim:
 
     @classmethod
     def of(cls, values: np.ndarray, marks: np.ndarray) -> "Rim":
+        """The rim of a block, from its `clump_values` and the marks that `mark` gave them."""
         edges = (np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1])
         labels = np.unique(np.concatenate([marks[edge] // 2 for edge in edges]))
         sides = (np.array([labels.searchsorted(marks[edge] // 2), values[edge]], np.int32) for edge in edges)

@@ -14,12 +14,16 @@ COMPARISONS = {"lt": "gt", "lte": "gte", "gt": "lt", "gte": "lte", "eq": "eq", "
 
 
 def compile_tree(tree: RuleTree, available: Collection[str], pixel_size: PixelSize | None) -> Plan:
-    """`available` names the imagery's layers. A layer of the tree hides one of the same name."""
+    """The plan of steps that carries out `tree`, or an InputError that names the rule at fault.
+
+    `available` names the imagery's layers. A layer of the tree hides one of the same name. `pixel_size` is in metres,
+    and None where it is unknown.
+    """
     return _compiled(_Builder(tree, available, pixel_size is not None), pixel_size)
 
 
 def simplified(plan: Plan) -> Plan:
-    """The same results for the tree's present values only, without the steps that those values make idle."""
+    """A plan with the same results for the tree's present values only, without the steps that those make idle."""
     return _compiled(_Simplifier(plan.tree, plan.inputs, True), plan.pixel_size)
 
 
@@ -42,7 +46,7 @@ def _compiled(builder: "_Builder", pixel_size: PixelSize | None) -> Plan:
 
 
 class _Builder:
-    """Equal steps are made once, wherever they are written."""
+    """A plan in the making. Equal steps are made once, wherever they are written."""
 
     def __init__(self, tree: RuleTree, available: Collection[str], has_scale: bool) -> None:
         self.tree, self.available, self.has_scale = tree, available, has_scale

@@ -58,6 +58,7 @@ def value_of(node: Node, thresholds: Mapping[str, float]) -> float:
 
 
 def is_on_ground(size: Node) -> bool:
+    """Whether a size is in metres or square metres, and not in pixels."""
     return isinstance(size, Call) and size.operator in (METRES, SQUARE_METRES)
 
 

@@ -20,6 +20,7 @@ class Frame:
         self._counts: dict[tuple[int, int], np.ndarray] = {}
 
     def filled(self, image: np.ndarray, fill: float) -> np.ndarray:
+        """`image` with `fill` at the pixels that hold no data."""
         if self.is_full:
             return image
         if image.dtype == bool:
@@ -36,6 +37,7 @@ class Frame:
 
 
 def truth(image: np.ndarray) -> np.ndarray:
+    """Where an image is not 0."""
     return image if image.dtype == bool else image != 0
 
 

@@ -10,7 +10,9 @@ from features.local.windows import Block
 
 
 class ScratchImage:
-    """Written in square blocks of one `side`, and read in any window. What was not written reads as 0.
+    """An image in a temporary file.
+
+    Written in square blocks of one `side`, and read in any window. What was not written reads as 0.
 
     Pixels may have further axes, such as bands. The file has no name, and goes when the image does.
     """
@@ -37,10 +39,11 @@ class ScratchImage:
                 self._file.write(block.data)
 
     def blocks(self) -> list[Block]:
-        """Those that were written."""
+        """The blocks that were written."""
         return [Block(*corner, *shape[:2]) for corner, (_, shape) in sorted(self._blocks.items())]
 
     def read(self, window: Block) -> np.ndarray:
+        """The pixels of `window`, shaped (height, width, ...)."""
         row, column, height, width = window
         pixels = np.zeros((height, width, *self._pixel_shape), self._dtype)
         for top in range(row - row % self.side, row + height, self.side):

@@ -23,8 +23,11 @@ PixelSize = tuple[float, float]
 
 @dataclass(frozen=True)
 class Step:
-    """`inputs` are earlier steps. In the `formula` of an arithmetic step, "0" is the first input and each number is a
-    position in `constants`. An input step holds the imagery's layer name there."""
+    """One operation of a plan, which gives an image.
+
+    `inputs` are earlier steps. In the `formula` of an arithmetic step, "0" is the first input and each number is a
+    position in `constants`. An input step holds the imagery's layer name there.
+    """
 
     operator: str
     inputs: tuple[int, ...] = ()
@@ -34,12 +37,16 @@ class Step:
 
     @property
     def is_spatial(self) -> bool:
+        """Whether a pixel's result depends on other pixels."""
         return self.operator in NEIGHBOURHOODS or self.operator in CLUMPS
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`layers` and `conditions` give the step of each named layer and of each rule."""
+    """A rule tree compiled to steps, each of which reads only earlier ones.
+
+    `layers` and `conditions` give the step of each named layer and of each rule.
+    """
 
     tree: RuleTree
     steps: tuple[Step, ...]

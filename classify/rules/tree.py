@@ -37,13 +37,15 @@ class Threshold(Settings):
 
 
 class Rule(Settings):
+    """A class, and the condition under which a pixel takes it."""
+
     assigns: Text = Field(alias="class")
     when: Text
     name: Text | None = None
 
 
 class Score(Settings):
-    """`base` plus the weighted sum of some layers, its clues. Tuning fits it to be high on one class."""
+    """A layer that is `base` plus the weighted sum of others, its clues. Tuning fits it to be high on one class."""
 
     favours: Text = Field(alias="class")
     base: Number = 0
@@ -64,7 +66,10 @@ class _File(Settings):
 
 @dataclass(frozen=True, eq=False)
 class RuleTree:
-    """A pixel takes the class of the first rule that holds there, or else `otherwise`. Made by `tree_from`."""
+    """A checked rule file, made by `tree_from`.
+
+    A pixel takes the class of the first rule that holds there, or else `otherwise`.
+    """
 
     source: str
     """What messages call the file."""
@@ -74,21 +79,25 @@ class RuleTree:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        """In the order of their codes, which start at 1."""
+        """The class names in the order of their codes, which start at 1."""
         return tuple(dict.fromkeys([*self.file.classes, *(r.assigns for r in self.file.rules), self.file.otherwise]))
 
     def code(self, name: str) -> int:
+        """A class's code on the map."""
         return self.classes.index(name) + 1
 
     def rule_place(self, index: int) -> str:
+        """What messages call the rule at `index`, counted from 0."""
         rule = self.file.rules[index]
         return f"{self.source}, rule {index + 1} ({rule.name or rule.assigns})"
 
     def layer_place(self, name: str) -> str:
+        """What messages call a layer or a score."""
         return f"{self.source}, {'score' if name in self.file.scores else 'layer'} {name}"
 
     @cached_property
     def conditions(self) -> tuple[Node, ...]:
+        """Each rule's condition, parsed."""
         return tuple(parse_rule(rule.when, self.rule_place(i)) for i, rule in enumerate(self.file.rules))
 
     @cached_property
@@ -111,10 +120,12 @@ class RuleTree:
             ) from None
 
     def with_values(self, values: Mapping[str, float]) -> "RuleTree":
+        """A copy in which the named thresholds and weights have these values."""
         return replace(self, values={**self.values, **values})
 
 
 def weight_name(score: str, clue: str) -> str:
+    """The key in `RuleTree.values` of a clue's weight in a score."""
     return f"{score}.{clue}"
 
 

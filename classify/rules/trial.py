@@ -22,7 +22,10 @@ class Examples:
 
 
 class Trial:
-    """A step is computed on the whole patch only if a spatial step reads it, and otherwise at the examples alone."""
+    """A plan under changing thresholds, evaluated at labelled pixels.
+
+    A step is computed on the whole patch only if a spatial step reads it, and otherwise at the examples alone.
+    """
 
     def __init__(self, plan: Plan, examples: Examples) -> None:
         self.plan, self.examples = plan, examples
@@ -40,6 +43,7 @@ class Trial:
         self._at_examples: dict[int, np.ndarray] = {}
 
     def set(self, values: Mapping[str, float]) -> None:
+        """Change the named thresholds, and forget the steps that read them."""
         for name, value in values.items():
             if value != self.values[name]:
                 self.values[name] = value
@@ -48,6 +52,7 @@ class Trial:
                     self._at_examples.pop(index, None)
 
     def at_examples(self, index: int) -> np.ndarray:
+        """The values of step `index` at the examples, shaped (examples,)."""
         if index not in self._at_examples:
             step = self.plan.steps[index]
             if step.is_spatial or step.operator == "input":

@@ -30,12 +30,17 @@ WIDE_RANGE = 50
 
 
 def tune(plan: Plan, examples: Examples, optimiser: str = "ga-pso", effort: float = 1.0, seed: int = 0) -> RuleTree:
-    """The tree with values that are no worse on the examples than its own. They are rounded to be read."""
+    """Fit a plan's thresholds and scores to `examples`, and return the tree with those values.
+
+    They are rounded to be read, and are no worse on the examples than the tree's own. `optimiser` is a name for
+    `make_optimiser`, and `effort` multiplies its generations.
+    """
     with threadpool_limits(1):
         return _Tuner(plan, examples, optimiser, effort, seed).run()
 
 
 def check_tunable(tree: RuleTree) -> None:
+    """Raise InputError if the tree has no score and no threshold with a range."""
     if not tree.file.scores and not any(threshold.range for threshold in tree.file.thresholds.values()):
         raise InputError(
             f"{tree.source} has nothing to tune. Name a number under [thresholds] and give it a range, as in "
@@ -111,7 +116,7 @@ class _Tuner:
         return {name for index in steps for constant in self.plan.steps[index].constants for name in names_in(constant)}
 
     def _free_thresholds(self) -> list[str]:
-        """Those that bear on the reference's classes, and would not move a class that it says nothing about."""
+        """The thresholds that bear on the reference's classes, and move no class that it says nothing about."""
         rules = list(zip(self.tree.file.rules, self.plan.conditions, strict=True))
         judged = {index for rule, index in rules if rule.assigns in (*self.covered, self.tree.file.otherwise)}
         unjudged = {index for _, index in rules} - judged
@@ -128,7 +133,7 @@ class _Tuner:
         return [name for name in self.axes if self.trial.touched[name] & judged and not moves_unjudged(name)]
 
     def _groups(self, names: Collection[str]) -> list[list[str]]:
-        """Thresholds that are written in one layer or rule are searched together."""
+        """The thresholds in groups to search together: those that are written in one layer or rule."""
         groups, left = [], list(names)
         for node in (*self.tree.layers.values(), *self.tree.conditions):
             if group := [name for name in names_in(node) if name in left]:
