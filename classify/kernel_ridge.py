@@ -65,7 +65,7 @@ class KernelModel(NamedTuple):
         return cls(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
     def scores(self, scaled: np.ndarray) -> np.ndarray:
-        """Class scores (classes, pixels) of a block as `standardise` leaves it. They add up to 1, but may be negative."""
+        """Class scores (classes, pixels) of a block from `standardise`. They sum to 1; some may be negative."""
         points = weighted_sums(self.projection, np.zeros(len(self.projection)), scaled)
         return laplace_scores(points, self.landmarks, self.weights, self.shares)
 
