@@ -13,7 +13,7 @@ from features.indices import INDICES, indices_for
 from features.limits import MAX_FEATURES, refuse_past
 from features.recipe import Formula, Neighbour, Recipe, Series, Texture, dated
 from features.season_shape import shape_formulas
-from features.sensors import SENTINEL_2_ROLES
+from features.sensors import ROLES
 from features.settings import Settings
 
 Statistic = Literal["savg", "var", "idm", "contrast", "diss", "ent", "asm", "corr"]
@@ -70,7 +70,7 @@ def build_recipe(series: Sequence[Series], settings: FeatureSettings) -> Recipe:
         # Indices that are not features can still be used by formulas, and NDVI by the report.
         expressions = indices_for(sensor) | expressions
         known = {name: name for name in (*sensor.bands, *expressions)}
-        known |= {role: band for role in SENTINEL_2_ROLES if (band := sensor.band_for(role))}
+        known |= {role: band for role in ROLES if (band := sensor.band_for(role))}
         for name, expression in list(unplaced.items()):
             if set(names_in(parse_typed(expression, f"formula {name}"))) <= set(known):
                 expressions[name] = unplaced.pop(name)
@@ -95,7 +95,7 @@ def build_recipe(series: Sequence[Series], settings: FeatureSettings) -> Recipe:
 
 
 def _check_names(recipe: Recipe, settings: FeatureSettings, undated: dict[str, str]) -> None:
-    built_in = {GREY, *get_args(Statistic), *SENTINEL_2_ROLES, *indices_for(recipe.sensor)}
+    built_in = {GREY, *get_args(Statistic), *ROLES, *indices_for(recipe.sensor)}
     built_in |= {band for series in recipe.series for band in series.sensor.bands}
     reserved = built_in | {dated(name, period) for name in built_in for period in recipe.periods}
     reserved |= {formula.name for formula in shape_formulas(recipe.series[0])}

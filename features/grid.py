@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 import shapely
@@ -14,9 +15,8 @@ from shapely.geometry.base import BaseGeometry
 
 from features.errors import InputError
 from features.limits import MAX_MAP_PIXELS, refuse_past
-from features.projection import transformer
-from features.scenes.placement import pixel_metres
-from features.scenes.scene import Bounds, Scene
+from features.projection import METRES_PER_DEGREE, transformer
+from features.sensors import Sensor
 
 LONLAT = CRS("EPSG:4326")
 LANDSAT_METRES = 30
@@ -25,6 +25,24 @@ SOUTHERN_FALSE_NORTHING = 10_000_000
 EDGE_DEGREES = 0.02
 # An outline that follows pixel edges comes back from degrees a hair outside them.
 TOLERANCE_PIXELS = 1e-3
+
+# West, south, east and north, in degrees.
+Bounds = tuple[float, float, float, float]
+
+
+class Gridded(Protocol):
+    """A scene, as far as choosing a grid goes."""
+
+    @property
+    def grid(self) -> GeoBox: ...
+    @property
+    def sensor(self) -> Sensor: ...
+
+
+def pixel_metres(grid: GeoBox) -> float:
+    """The nominal size of a pixel, which does not depend on where the grid lies."""
+    size = abs(grid.affine.determinant) ** 0.5
+    return size * METRES_PER_DEGREE if grid.crs and grid.crs.geographic else size
 
 
 def _near(longitudes: np.ndarray, centre: float) -> np.ndarray:
@@ -103,7 +121,7 @@ def _lattice(grid: GeoBox) -> tuple[float, ...]:
     return round(pixel_metres(grid), 6), round(a.c / (a.a or 1), 3) % 1, round(a.f / (a.e or 1), 3) % 1
 
 
-def choose_grid(scenes: Sequence[Scene], boundary: BaseGeometry | None) -> GeoBox:
+def choose_grid(scenes: Sequence[Gridded], boundary: BaseGeometry | None) -> GeoBox:
     """The grid of a local run, around `boundary` (EPSG:4326) or else around all that the optical scenes cover.
 
     It has the CRS that most scenes have, and their finest pixel lattice, so that those are read without resampling.

@@ -84,14 +84,14 @@ class Neighbour:
     right: int
 
 
-Layer = Composite | Formula | Texture | Neighbour
+FeatureBand = Composite | Formula | Texture | Neighbour
 
 
 def dated(name: str, period: Period) -> str:
     return f"{name}_{period.label}"
 
 
-def inputs_of(layer: Layer) -> tuple[str, ...]:
+def inputs_of(layer: FeatureBand) -> tuple[str, ...]:
     match layer:
         case Formula():
             return names_in(parse(layer.expression))
@@ -135,13 +135,13 @@ class Recipe:
         )
 
     @cached_property
-    def layers(self) -> dict[str, Layer]:
-        every: tuple[Layer, ...] = (*self.composites, *self.formulas, *self.textures, *self.neighbours)
+    def layers(self) -> dict[str, FeatureBand]:
+        every: tuple[FeatureBand, ...] = (*self.composites, *self.formulas, *self.textures, *self.neighbours)
         return {layer.name: layer for layer in every}
 
-    def steps(self, names: Iterable[str]) -> list[Layer]:
+    def steps(self, names: Iterable[str]) -> list[FeatureBand]:
         """The layers that `names` need and no others, each after its inputs."""
-        ordered: dict[str, Layer] = {}
+        ordered: dict[str, FeatureBand] = {}
 
         def visit(name: str, path: tuple[str, ...]) -> None:
             if name in path:

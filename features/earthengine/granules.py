@@ -1,54 +1,50 @@
-"""The image collections that can be mapped from: their bands, their units, and what counts as cloud in each."""
+"""The images of a collection on Earth Engine, in physical units and with their clouds masked."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import reduce
 
 import ee
 
 from features.errors import InputError
-from features.scenes.clouds import BIT_MASKS, HAZE_LIMIT_TOP, SCL_UNUSABLE, THICK_CLOUD_BLUE
-from features.scenes.landsat import LEVEL_2_SCALING
-from features.scenes.names import OLI_ROLES, TM_ROLES
-from features.scenes.scene import Scaling
-from features.sensors import LANDSAT, SENTINEL_1, SENTINEL_2, Sensor
+from features.notes import Note
+from features.scenes.clouds import THICK_CLOUD_BLUE, usual_haze_limit
+from features.sensors import QualityBand, sensor_title
+from features.sensors.definition import Collection
+from features.sensors.registry import SENSORS
+from features.sensors.sentinel1 import COLLECTION
 
-CLOUD_SCORE = "GOOGLE/CLOUD_SCORE_PLUS/V1/S2_HARMONIZED"
-RADAR = "COPERNICUS/S1_GRD"
-SENTINEL_2_LEVELS = {"COPERNICUS/S2_HARMONIZED": "L1C", "COPERNICUS/S2_SR_HARMONIZED": "L2A"}
+RADAR = COLLECTION
 # Sentinel-1's border noise is darker than any land, and lies at the two sides of the swath.
 DARKEST_DECIBELS = -30
 INCIDENCE_DEGREES = (30.6, 45.3)
 
 
-@dataclass(frozen=True)
-class Collection:
-    """`stored_names` are the collection's own names for `sensor.bands`."""
-
-    id: str
-    sensor: Sensor
-    level: str
-    metres: int
-    stored_names: tuple[str, ...]
-    scaling: Scaling
-
-
 def collection_named(name: str) -> Collection:
-    if name in SENTINEL_2_LEVELS:
-        return Collection(name, SENTINEL_2, SENTINEL_2_LEVELS[name], 10, SENTINEL_2.bands, Scaling(divisor=10_000))
-    if name == RADAR:
-        return Collection(name, SENTINEL_1, "GRD", 10, SENTINEL_1.bands, Scaling())
-    if found := re.fullmatch(r"LANDSAT/(LT04|LT05|LE07|LC08|LC09)/C02/T[12]_(L2|TOA)", name):
-        numbered = tuple(OLI_ROLES if found[1].startswith("LC") else TM_ROLES)
-        if found[2] == "TOA":
-            return Collection(name, LANDSAT, "L1", 30, numbered, Scaling())
-        return Collection(name, LANDSAT, "L2", 30, tuple(f"SR_{band}" for band in numbered), LEVEL_2_SCALING)
-    if f"{name}_HARMONIZED" in SENTINEL_2_LEVELS:
+    """The collection with that id, among those of all sensors."""
+    known = {collection.id: collection for sensor in reversed(SENSORS) for collection in sensor.earth_engine()}
+    if name in known:
+        return known[name]
+    if f"{name}_HARMONIZED" in known:
         raise InputError(f"imagery: the values of {name} jump by 1000 in January 2022. Use {name}_HARMONIZED.")
+    listed = ", ".join(other for other in known if not other.startswith("LANDSAT/"))
     raise InputError(
-        f"imagery: {name} is neither a folder nor a collection that cropmap knows. Use {', '.join(SENTINEL_2_LEVELS)}, "
-        f"{RADAR}, or Landsat Collection 2, such as LANDSAT/LC08/C02/T1_L2 or LANDSAT/LC08/C02/T1_TOA."
+        f"imagery: {name} is neither a folder nor a collection that cropmap knows. Use {listed}, or Landsat "
+        "Collection 2, such as LANDSAT/LC08/C02/T1_L2 or LANDSAT/LC08/C02/T1_TOA."
     )
+
+
+def _unflagged(image: ee.Image, mask: QualityBand) -> ee.Image:
+    band = image.select(mask.name)
+    if mask.may_be_empty:
+        # A masked band would erase the scene.
+        band = band.unmask(0, False).toInt()
+    if mask.bits:
+        return band.bitwiseAnd(mask.bits).eq(0)
+    if mask.threshold is not None:
+        return band.lt(mask.threshold)
+    return band.lte(0) if mask.classes is None else band.remap(list(mask.classes), [0] * len(mask.classes), 1)
 
 
 @dataclass(frozen=True)
@@ -67,46 +63,72 @@ class Granule:
         return f"{self.collection.id}/{self.index}"
 
     @property
+    def _needs_spectral_test(self) -> bool:
+        """Whether its masks may say nothing, so that it is screened by colour as a local scene would be."""
+        has_bands = all(map(self.collection.sensor.band_for, ("blue", "red")))
+        return has_bands and self.least_score is None and all(mask.may_be_empty for mask in self.collection.masks)
+
+    @property
     def cloud_source(self) -> str:
-        if self.collection.sensor != SENTINEL_2:
-            return "none" if self.collection.sensor.radar else "QA_PIXEL"
-        scored, surface = self.least_score is not None, self.collection.level == "L2A"
-        tests = {"QA60": True, "SCL": surface, "Cloud Score+": scored, "spectral test": not (scored or surface)}
-        return ", ".join(name for name, used in tests.items() if used)
+        """The tests that screen it, such as "QA60, SCL"."""
+        tests = {mask.name: mask.marks_cloud for mask in self.collection.masks}
+        tests |= {"Cloud Score+": self.least_score is not None, "spectral test": self._needs_spectral_test}
+        return ", ".join(name for name, used in tests.items() if used) or "none"
+
+    def selected(self, bands: list[str]) -> ee.Image:
+        """The collection's own numbers under our band names."""
+        names = dict(zip(self.collection.sensor.bands, self.collection.stored_names, strict=True))
+        return ee.Image(self.id).select([names[band] for band in bands], bands)
 
     def stored(self, bands: list[str]) -> ee.Image:
-        """The collection's own numbers under our band names. Radar's have their speckle reduced."""
-        collection = self.collection
-        names = [collection.stored_names[collection.sensor.bands.index(band)] for band in bands]
-        image = ee.Image(self.id).select(names, bands)
-        if not collection.sensor.radar:
-            return image
-        power = ee.Image.constant(10).pow(image.updateMask(self.clear()).divide(10))
+        """The `selected` bands, with a radar's speckle reduced."""
+        if not self.collection.sensor.radar:
+            return self.selected(bands)
+        power = ee.Image.constant(10).pow(self.selected(bands).updateMask(self.clear()).divide(10))
         return power.focalMean(1, "square", "pixels").log10().multiply(10).rename(bands)
+
+    def _physical(self, bands: list[str]) -> ee.Image:
+        image, scaling = self.stored(bands).toDouble(), self.collection.scaling
+        if scaling.gain:
+            return image.multiply(scaling.gain).add(scaling.bias)
+        return (image.add(scaling.offset) if scaling.offset else image).divide(scaling.divisor)
 
     def values(self, bands: list[str]) -> ee.Image:
         """Float32 reflectance or dB, masked wherever the pixel is not clear."""
-        image, scaling = self.stored(bands).toDouble(), self.collection.scaling
-        image = image.multiply(scaling.gain).add(scaling.bias) if scaling.gain else image.divide(scaling.divisor)
-        return image.toFloat().updateMask(self.clear())
+        return self._physical(bands).toFloat().updateMask(self.clear())
 
     def clear(self) -> ee.Image:
         """1 where a pixel is usable, and 0 or masked elsewhere."""
-        image = ee.Image(self.id)
-        if self.collection.sensor.radar:
+        image, collection = ee.Image(self.id), self.collection
+        tests = [_unflagged(image, mask) for mask in collection.masks]
+        if collection.sensor.radar:
             angle, (steepest, flattest) = image.select("angle"), INCIDENCE_DEGREES
-            return image.select("VV").gt(DARKEST_DECIBELS).And(angle.gt(steepest)).And(angle.lt(flattest))
-        if self.collection.sensor == LANDSAT:
-            return image.select("QA_PIXEL").bitwiseAnd(BIT_MASKS["QA_PIXEL"]).eq(0)
-        # From 2022-01-25 to 2024-02-28 QA60 is zero or masked, and a masked one would erase the scene.
-        clear = image.select("QA60").unmask(0, False).toInt().bitwiseAnd(BIT_MASKS["QA60"]).eq(0)
-        if self.collection.level == "L2A":
-            clear = clear.And(image.select("SCL").remap(list(SCL_UNUSABLE), [0] * len(SCL_UNUSABLE), 1))
+            tests += [image.select("VV").gt(DARKEST_DECIBELS), angle.gt(steepest), angle.lt(flattest)]
         if self.least_score is not None:
-            score = image.linkCollection(ee.ImageCollection(CLOUD_SCORE), ["cs"]).select("cs")
-            return clear.And(score.gte(self.least_score))
-        if self.collection.level == "L2A":
-            return clear
-        # With no score, QA60 may be all that there is, so the scene is screened by colour as a local one would be.
-        blue, red = (image.select(band).toDouble().divide(self.collection.scaling.divisor) for band in ("B2", "B4"))
-        return clear.And(blue.subtract(red.multiply(0.5)).lte(HAZE_LIMIT_TOP)).And(blue.lte(THICK_CLOUD_BLUE))
+            score = image.linkCollection(ee.ImageCollection(collection.cloud_scores), ["cs"]).select("cs")
+            tests.append(score.gte(self.least_score))
+        if self._needs_spectral_test:
+            blue, red = (self._physical([str(collection.sensor.band_for(role))]) for role in ("blue", "red"))
+            haze = blue.subtract(red.multiply(0.5))
+            tests += [haze.lte(usual_haze_limit(collection.level)), blue.lte(THICK_CLOUD_BLUE)]
+        return reduce(ee.Image.And, tests or [ee.Image.constant(1)])
+
+
+def imagery_notes(granules: Sequence[Granule]) -> list[Note]:
+    """What users should know about the scenes: which lack a cloud score, and which radar passes were used."""
+    notes = []
+    optical = [granule for granule in granules if granule.collection.cloud_scores]
+    if unscored := [granule for granule in optical if granule.least_score is None]:
+        first, title = unscored[0], sensor_title(unscored[0].collection.sensor.name)
+        notes.append(
+            Note(
+                f"Cloud Score+ has nothing for {len(unscored)} of the {len(optical)} {title} scenes, the first on "
+                f"{first.day}. They were masked by {first.cloud_source} alone.",
+                f"{len(optical)} 景 {title} 影像中有 {len(unscored)} 景没有 Cloud Score+ 数据（最早为 {first.day}），"
+                f"仅用 {first.cloud_source.replace('spectral test', '光谱阈值检测')} 去云。",
+            )
+        )
+    if radar := next((granule for granule in granules if granule.orbit), None):
+        title, way = sensor_title(radar.collection.sensor.name), "升轨" if radar.orbit == "ascending" else "降轨"
+        notes.append(Note(f"Only {title}'s {radar.orbit} passes were used.", f"仅使用了 {title} 的{way}影像。"))
+    return notes

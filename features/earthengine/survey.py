@@ -14,8 +14,8 @@ from features.acquisitions import Acquisition
 from features.calendar import Span
 from features.earthengine import literals
 from features.earthengine.client import Client
-from features.earthengine.granules import CLOUD_SCORE, Collection, Granule
-from features.sensors import SENTINEL_2
+from features.earthengine.granules import Granule
+from features.sensors.definition import Collection
 
 SURVEY_SIDE = 256
 # The scenes of a batch are the bands of one reduction. One reduction each would exceed the limit on concurrent ones.
@@ -76,8 +76,8 @@ class Surveyor:
             )
             for row in rows
         ]
-        if granules and collection.sensor == SENTINEL_2:
-            indices = self._over_region(CLOUD_SCORE, spans).aggregate_array("system:index")
+        if granules and collection.cloud_scores:
+            indices = self._over_region(collection.cloud_scores, spans).aggregate_array("system:index")
             scored = set(self.client.whole(lambda _: self.client.value(indices)))
             granules = [replace(g, least_score=settings.cloud_score) if g.index in scored else g for g in granules]
         return sorted(granules, key=lambda granule: (granule.day, granule.id))
@@ -94,9 +94,7 @@ class Surveyor:
     def _measure(self, granules: list[Granule], tile_scale: int) -> dict[str, tuple[float, float]]:
         bands = {"all": ee.Image.constant(1)}
         for number, granule in enumerate(granules):
-            sensor = granule.collection.sensor
-            key_band = granule.collection.stored_names[sensor.bands.index(sensor.key_band)]
-            covered = bands[f"covered{number}"] = ee.Image(granule.id).select(key_band).mask().gt(0)
+            covered = bands[f"covered{number}"] = granule.selected([granule.collection.sensor.key_band]).mask().gt(0)
             bands[f"clear{number}"] = covered.And(granule.clear())
         # Each band is unmasked by itself, or the stack would keep only the ground that all scenes share.
         stack = literals.stacked([band.unmask(0, False).rename(name) for name, band in bands.items()])

@@ -1,29 +1,26 @@
 """Listing the items of a STAC API or a static catalogue."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urljoin
+from urllib.parse import urljoin
+
+from pystac_client import ItemSearch
 
 from features.errors import InputError
+from features.grid import Bounds
 from features.limits import refuse_past
 from features.parallel import map_threads
 from features.redaction import redact
-from features.scenes.archives import read_bytes
-from features.scenes.remote import fetch_json
-from features.scenes.scene import Access, Bounds, Source, Spans
+from features.scenes.connection import Connection, is_remote, not_stac
+from features.scenes.scene import Access, Spans
 
 DEFAULT_COLLECTION = "sentinel-2-l2a"
 MAX_DOCUMENTS = 50_000
 PAGE_SIZE = 100
 REQUESTS_AT_ONCE = 8
-
-
-def is_remote(address: str) -> bool:
-    return "://" in address and not address.startswith("file://")
 
 
 @dataclass(frozen=True)
@@ -47,34 +44,27 @@ class Document:
         return address
 
 
-def _load(address: str, access: Access, body: dict[str, Any] | None = None) -> Document:
-    if is_remote(address):
-        return Document(address, fetch_json(address, access, body))
-    if not Path(address).is_file():
-        raise InputError(f"The catalogue file {address} does not exist. Check the path.")
-    try:
-        return Document(address, dict(json.loads(read_bytes(Source.local(Path(address))))))
-    except (ValueError, TypeError):
-        raise InputError(f"{address} is not a STAC document. Give a catalogue, a collection or an item.") from None
+def _load(address: str, access: Access) -> Document:
+    return Document(address, Connection(access).read_json(address))
 
 
 def _refuse_many(count: int, start: Document) -> None:
     refuse_past(MAX_DOCUMENTS, count, f"or more entries in {redact(start.address)}", "Narrow the region or the dates.")
 
 
-def _pages(page: Document, access: Access, body: dict[str, Any] | None = None) -> Iterator[Document]:
-    count, asked = 0, set()
-    while features := page.content.get("features"):
-        count += len(features)
+def _items_of(pages: Iterator[dict[str, Any]], address: str) -> Iterator[Document]:
+    """The items on pystac-client's pages. It would follow a link in a circle, and cannot follow a relative one."""
+    count, followed = 0, set()
+    for content in pages:
+        page, count = Document(address, content), count + len(content["features"])
         _refuse_many(count, page)
-        yield from (Document(page.address, feature) for feature in features)
-        link = next(iter(page.links("next")), None)
-        if link is None or repr(link) in asked:
-            return
-        asked.add(repr(link))
-        if link.get("method") == "POST":
-            body = {**(body or {}), **link.get("body", {})} if link.get("merge") or "body" not in link else link["body"]
-        page = _load(page.resolve(link["href"]), access, body if link.get("method") == "POST" else None)
+        yield from (Document(address, feature) for feature in content["features"])
+        for link in page.links("next")[:1]:
+            if repr(link) in followed:
+                return
+            followed.add(repr(link))
+            address = link["href"] = page.resolve(link["href"])
+            link["merge"] = link.get("merge") or "body" not in link
 
 
 def _joined(spans: Spans) -> Spans:
@@ -97,16 +87,16 @@ def _search(
     address = start.resolve(link["href"])
     box = [value - 360 * (value > 180) + 360 * (value < -180) for value in map(float, bounds)]
     for first, last in _joined(spans):
-        query: dict[str, Any] = {"bbox": box, "datetime": f"{first}T00:00:00Z/{last}T23:59:59Z", "limit": PAGE_SIZE}
-        if link["rel"] == "search":
-            query["collections"] = [collection]
-        if link.get("method") == "POST":
-            yield from _pages(_load(address, access, query), access, query)
-        else:
-            flat = {
-                key: ",".join(map(str, value)) if isinstance(value, list) else value for key, value in query.items()
-            }
-            yield from _pages(_load(f"{address}{'&' if '?' in address else '?'}{urlencode(flat)}", access), access)
+        search = ItemSearch(
+            address,
+            method=link.get("method", "GET"),
+            stac_io=Connection(access),
+            collections=[collection] if link["rel"] == "search" else None,
+            bbox=box,
+            datetime=f"{first}/{last}",
+            limit=PAGE_SIZE,
+        )
+        yield from _items_of(search.pages_as_dicts(), address)
 
 
 def _crawl(start: Document, access: Access) -> Iterator[Document]:
@@ -127,9 +117,9 @@ def list_items(
     start = _load(address if is_remote(address) else str(Path(address).expanduser().resolve()), access)
     kind = start.content.get("type")
     if kind == "FeatureCollection":
-        return _pages(start, access)
+        return _items_of(Connection(access).get_pages(start.address), start.address)
     if kind != "Feature" and "links" not in start.content:
-        raise InputError(f"{redact(address)} is not a STAC document. Give a catalogue, a collection or an item.")
+        raise not_stac(address)
     endpoints = sorted(
         start.links("items" if kind == "Collection" else "search"), key=lambda link: link.get("method") != "POST"
     )

@@ -8,8 +8,10 @@ from datetime import datetime, time
 from features.errors import InputError
 from features.notes import Note
 from features.scenes import names
-from features.scenes.scene import UNCALIBRATED, UNKNOWN_LEVEL, Found, Scene, Spans, in_spans
+from features.scenes.scene import UNCALIBRATED, Found, Scene, Spans, in_spans
 from features.scenes.settings import SceneSettings
+from features.sensors import sensor_named
+from features.sensors.definition import UNKNOWN_LEVEL
 
 SURFACE_LEVELS = ("L2A", "L2")
 # Two deliveries of a Landsat scene are framed a little differently.
@@ -126,7 +128,7 @@ def _keep_bands(scene: Scene, wanted: tuple[str, ...]) -> Scene:
         raise InputError(
             f"scenes.only_bands names {wanted[bands.index(None)]}, but {scene.id} has {', '.join(scene.sensor.bands)}."
         )
-    sensor = names.sensor_with(scene.sensor.name, filter(None, bands))
+    sensor = sensor_named(scene.sensor.name).sensor(filter(None, bands))
     return replace(scene, sensor=sensor, layers=tuple(pair for pair in scene.layers if pair[0] in sensor.bands))
 
 

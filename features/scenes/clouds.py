@@ -9,18 +9,11 @@ import shapely
 
 from features.errors import InputError
 from features.scenes.archives import read_bytes
-from features.scenes.scene import Mask, Scene, Source
+from features.scenes.scene import Scene, Source
+from features.sensors import QualityBand
 
-# No data, defective, cloud shadow, medium and high probability of cloud, and cirrus.
-SCL_UNUSABLE = (0, 1, 3, 8, 9, 10)
-BIT_MASKS = {
-    "QA60": 1 << 10 | 1 << 11,
-    # Fill, dilated cloud, cirrus, cloud and cloud shadow.
-    "QA_PIXEL": 0b11111,
-    # Collection 1: fill and cloud.
-    "BQA": 0b10001,
-}
-
+# A MSK_CLOUDS_B00.gml, which holds polygons and not pixels.
+OUTLINES = QualityBand("GML")
 TOP_OF_ATMOSPHERE = ("L1C", "L1")
 HAZE_LIMIT_TOP = 0.08
 HAZE_LIMIT_SURFACE = 0.06
@@ -29,26 +22,23 @@ THICK_CLOUD_BLUE = 0.3
 DARKEST_CLOUD_NIR = 0.15
 
 
-def flagged(mask: Mask, stored: np.ndarray) -> np.ndarray:
-    """Where a mask's stored values mean cloud, shadow or an unusable pixel."""
-    if mask.kind == "alpha":
-        return stored == 0
-    if mask.kind in BIT_MASKS:
-        return np.nan_to_num(stored).astype(np.int32) & BIT_MASKS[mask.kind] != 0
-    if mask.threshold is not None:
-        return stored >= mask.threshold
-    values = SCL_UNUSABLE if mask.kind == "SCL" else mask.values
-    if values is None:
+def flagged(rule: QualityBand, stored: np.ndarray) -> np.ndarray:
+    """Where a mask's stored values mean an unusable pixel."""
+    if rule.bits:
+        return np.nan_to_num(stored).astype(np.int32) & rule.bits != 0
+    if rule.threshold is not None:
+        return stored >= rule.threshold
+    if rule.classes is None:
         return stored > 0
     found = np.zeros(stored.shape, bool)
-    for value in values:
+    for value in rule.classes:
         found |= stored == value
     return found
 
 
-def usual_haze_limit(scene: Scene) -> float:
-    """Air scatters blue, so clear land is hazier from above the atmosphere."""
-    return HAZE_LIMIT_TOP if scene.level in TOP_OF_ATMOSPHERE else HAZE_LIMIT_SURFACE
+def usual_haze_limit(level: str) -> float:
+    """The spectral test's limit. Air scatters blue, so clear land is hazier from above the atmosphere."""
+    return HAZE_LIMIT_TOP if level in TOP_OF_ATMOSPHERE else HAZE_LIMIT_SURFACE
 
 
 def looks_cloudy(scene: Scene, band: Callable[[str], np.ndarray], limit: float) -> np.ndarray:

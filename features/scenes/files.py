@@ -161,7 +161,7 @@ def with_dataset(source: Source, work: Callable[[DatasetReader], Result], overvi
                 "Download it again, or move it out of the imagery folder."
             ) from None
     for attempt in range(access.retries + 1):
-        time.sleep(attempt and remote.FIRST_WAIT * 2 ** (attempt - 1))
+        time.sleep(attempt and access.first_wait * 2 ** (attempt - 1))
         path, options = remote.locate(source, access)
         try:
             with rasterio.Env(**options):

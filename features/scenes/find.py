@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from features.errors import InputError
+from features.grid import Bounds
 from features.notes import Note, joined
 from features.parallel import map_threads
 from features.redaction import redact
@@ -10,7 +11,7 @@ from features.scenes import landsat
 from features.scenes.choice import choose_scenes
 from features.scenes.folder import OUTSIDE, FolderSearch
 from features.scenes.masks import attach_masks, named_masks
-from features.scenes.scene import Bounds, Found, Spans
+from features.scenes.scene import Found, Spans
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import with_spectral_test
 

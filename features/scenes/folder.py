@@ -9,16 +9,15 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from features.errors import InputError
-from features.grid import touches
+from features.grid import Bounds, touches
 from features.notes import Note
 from features.scenes import archives, landsat, names, rasters, safe
 from features.scenes.calibration import scene_of
 from features.scenes.files import with_sidecars
 from features.scenes.masks import is_cloud_mask
 from features.scenes.offsets import checked_product, refuse_forgotten_offset
-from features.scenes.scene import Bounds, Found, NotAScene, Scene, Source, Spans, in_spans
+from features.scenes.scene import Found, NotAScene, Scene, Source, Spans, in_spans
 from features.scenes.settings import SceneSettings
-from features.sensors import SENTINEL_2
 
 Files = dict[PurePosixPath, Source]
 OUTSIDE = Note("it lies outside the region", "位于制图范围之外")
@@ -171,15 +170,14 @@ class FolderSearch:
                     continue
                 if not touches(stack.header.grid, self.bounds):
                     raise NotAScene(OUTSIDE.en, OUTSIDE.zh)
-                if set(stack.layers) <= set(names.MASK_BANDS):
+                if stack.is_mask:
                     self.cloud_masks.extend(layer.source for layer in stack.layers.values())
                 else:
                     scenes.append(scene_of(stack, time, self.settings))
             except NotAScene as reason:
                 self._pass_over(stack.name, reason)
         if self.settings.offset is None:
-            sentinel = [scene for scene in scenes if scene.sensor.name == SENTINEL_2.name]
-            refuse_forgotten_offset([scene for scene in sentinel if not scene.layers[0][1].scaling.offset])
+            refuse_forgotten_offset(scenes)
         uses = Counter(PurePosixPath(scene.id).name for scene in scenes)
         for scene in scenes:
             path = PurePosixPath(scene.id)

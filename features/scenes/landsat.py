@@ -8,14 +8,13 @@ from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 from features.errors import InputError
-from features.scenes import names
+from features.scaling import Scaling
 from features.scenes.archives import read_bytes
 from features.scenes.files import header, with_sidecars
-from features.scenes.scene import NO_IMAGES, Layer, Mask, NotAScene, Scaling, Scene, Source
-from features.sensors import LANDSAT
+from features.scenes.scene import NO_IMAGES, Mask, NotAScene, Scene, Source, StoredBand
+from features.sensors.landsat import BQA, DEFINITION, OLI_ROLES, QA_PIXEL, TM_ROLES
 
 METADATA = re.compile(r"(.+)_MTL\.(txt|json|xml)", re.IGNORECASE)
-LEVEL_2_SCALING = Scaling(gain=2.75e-5, bias=-0.2)
 # Solar irradiance of bands 1–5 and 7 in W/(m² µm), from Chander, Markham and Helder (2009).
 IRRADIANCE = {
     "4": (1983, 1795, 1539, 1028, 219.8, 83.49),
@@ -55,14 +54,14 @@ def _top_of_atmosphere(facts: dict[str, str], band: str, time: datetime) -> Scal
         return Scaling(gain=gain / sun, bias=bias / sun)
     by_day = 1 - 0.01672 * math.cos(math.radians(0.9856 * (time.timetuple().tm_yday - 4)))
     distance = float(facts.get("EARTH_SUN_DISTANCE", by_day))
-    irradiance = IRRADIANCE[facts["SPACECRAFT_ID"].strip()[-1]][list(names.TM_ROLES).index(band)]
+    irradiance = IRRADIANCE[facts["SPACECRAFT_ID"].strip()[-1]][list(TM_ROLES).index(band)]
     factor = math.pi * distance**2 / (irradiance * sun)
     gain, bias = _radiance(facts, number)
     return Scaling(gain=gain * factor, bias=bias * factor)
 
 
 def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source]) -> Scene:
-    roles = names.landsat_roles(facts["SPACECRAFT_ID"])
+    roles = DEFINITION.roles_in(facts["SPACECRAFT_ID"])
     if not roles or facts.get("SENSOR_ID") == "MSS":
         raise NotAScene("Landsat's MSS sensor is not supported", "不支持 Landsat 的 MSS 传感器")
     day = facts.get("DATE_ACQUIRED") or facts["ACQUISITION_DATE"]
@@ -72,21 +71,21 @@ def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source])
     for path, source in files.items():
         # Before 2012, band 4 was called B40.
         ending = re.search(r"_((?:SR_)?B\d|QA_PIXEL|BQA)(0?)\.TIFF?$", path.name.upper())
-        if ending and not (ending[2] and roles is names.OLI_ROLES) and "_ST_" not in path.name.upper():
+        if ending and not (ending[2] and roles is OLI_ROLES) and "_ST_" not in path.name.upper():
             images[ending[1]] = with_sidecars(source)
     prefix = "SR_" if level == "L2" else ""
     layers = []
     for band, role in roles.items():
         if prefix + band in images:
-            scaling = LEVEL_2_SCALING if level == "L2" else _top_of_atmosphere(facts, band, time)
-            layers.append((role, Layer(images[prefix + band], 1, scaling, (0,))))
+            scaling = DEFINITION.scaling if level == "L2" else _top_of_atmosphere(facts, band, time)
+            layers.append((role, StoredBand(images[prefix + band], 1, scaling, (0,))))
     if not layers:
         raise NotAScene(*NO_IMAGES)
     collection = int(facts.get("COLLECTION_NUMBER", 0))
     # The BQA of products older than Collection 1 has other bits, and is not used.
-    kinds = ("QA_PIXEL", "BQA") if collection else ("QA_PIXEL",)
-    masks = tuple(Mask(kind, Layer(images[kind])) for kind in kinds if kind in images)
-    sensor = names.sensor_with(LANDSAT.name, dict(layers))
+    rules = (QA_PIXEL, BQA) if collection else (QA_PIXEL,)
+    masks = tuple(Mask(rule, StoredBand(images[rule.name])) for rule in rules if rule.name in images)
+    sensor = DEFINITION.sensor(dict(layers))
     grid = header(layers[0][1].source).grid
     if grid.crs is None:
         raise NotAScene("it has no georeferencing", "没有地理参考")

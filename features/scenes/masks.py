@@ -13,9 +13,11 @@ from features.grid import overlaps
 from features.notes import Note, joined
 from features.scenes import names, rasters
 from features.scenes.files import header, with_sidecars
-from features.scenes.scene import UNDATED, Found, Layer, Mask, Scene, Source
+from features.scenes.scene import UNDATED, Found, Mask, Scene, Source, StoredBand
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import stored_sample
+from features.sensors import QualityBand
+from features.sensors.registry import quality_bands
 
 CLOUD_WORDS = {"clm", "cloud", "clouds", "cloudmask", "cloudmasks"}
 
@@ -42,25 +44,28 @@ def is_cloud_mask(path: PurePosixPath, source: Source) -> bool:
     if not words & CLOUD_WORDS or words & {"free", "clear", "no", "score", "prob"}:
         return False
     head = header(source)
-    return len(head.dtypes) == 1 and head.crs is not None and set(stored_sample(Layer(source))) <= {0, 1}
+    return len(head.dtypes) == 1 and head.crs is not None and set(stored_sample(StoredBand(source))) <= {0, 1}
 
 
 def _mask(source: Source, settings: SceneSettings) -> Mask:
-    layer, head = Layer(source), header(source)
+    layer, head = StoredBand(source), header(source)
     if head.crs is None:
         raise InputError(f"The cloud mask {source.name} has no CRS. Save it with the georeferencing of its scene.")
+    stated = Mask(
+        QualityBand("mask file", classes=settings.cloud_values or None, threshold=settings.cloud_threshold), layer
+    )
     if settings.cloud_values or settings.cloud_threshold is not None:
-        return Mask("mask file", layer, settings.cloud_values, settings.cloud_threshold)
+        return stated
     for kind in (names.split_band(Path(source.name).stem)[1], names.band_name(head.descriptions[0])):
-        if kind in names.MASK_BANDS:
-            return Mask(kind, layer)
+        if rule := quality_bands().get(kind or ""):
+            return Mask(rule, layer)
     values = np.unique(stored_sample(layer))
     if not set(values) <= {0, 1, 255} and not (len(values) == 2 and values[0] == 0):
         raise InputError(
             f"The cloud mask {source.name} holds values from {values[0]:g} to {values[-1]:g}, not just 0 and 1. List "
             "those that mean cloud in scenes.cloud_values, or set scenes.cloud_threshold for a probability."
         )
-    return Mask("mask file", layer)
+    return stated
 
 
 def attach_masks(found: Found, sources: list[Source], settings: SceneSettings) -> None:

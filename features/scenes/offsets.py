@@ -9,6 +9,7 @@ from features.errors import InputError
 from features.scenes.safe import OFFSET, QUANTIFICATION
 from features.scenes.scene import Scene
 from features.scenes.survey import Survey
+from features.sensors import SENTINEL_2, Sensor
 
 FIRST_DAY = date(2022, 1, 25)
 TILE_WIDTHS = (10_980, 5_490, 1_830)
@@ -19,13 +20,14 @@ MANY = 0.1
 SOME = 0.02
 
 
+def has_baselines(sensor: Sensor) -> bool:
+    """Whether the sensor is the one that has this offset."""
+    return sensor.name == SENTINEL_2.name
+
+
 def with_offset(scene: Scene, offset: float) -> Scene:
     """The scene with `offset`, in ten-thousandths of reflectance, in place of its own."""
-    layers = [
-        (name, replace(layer, scaling=replace(layer.scaling, offset=offset * layer.scaling.divisor / QUANTIFICATION)))
-        for name, layer in scene.layers
-    ]
-    return replace(scene, layers=tuple(layers))
+    return scene.rescaled(lambda band: replace(band.scaling, offset=offset * band.scaling.divisor / QUANTIFICATION))
 
 
 def _dark_bands(scene: Scene) -> list[str]:
@@ -90,6 +92,7 @@ def refuse_forgotten_offset(scenes: list[Scene]) -> None:
 
     Thin cloud is ruled out by a scene's mask, or by there being no dark pixel in any scene of its era.
     """
+    scenes = [scene for scene in scenes if has_baselines(scene.sensor) and not scene.layers[0][1].scaling.offset]
     for era in ([s for s in scenes if s.day >= FIRST_DAY], [s for s in scenes if s.day < FIRST_DAY]):
         suspects = [scene for scene in era if _has_bright_vegetation(Survey(scene))]
         if suspects and any(_has_dark_pixels(Survey(scene)) for scene in era):

@@ -7,7 +7,7 @@ import numpy as np
 from affine import Affine
 from odc.geo.geobox import GeoBox
 
-from features.projection import METRES_PER_DEGREE, transformer
+from features.projection import transformer
 
 # A centre on the edge between two pixels must fall the same way whatever the rounding of the window's origin.
 NUDGE = 1e-6
@@ -35,12 +35,6 @@ class Scatter:
     rows: np.ndarray
     cols: np.ndarray
     target: np.ndarray
-
-
-def pixel_metres(grid: GeoBox) -> float:
-    """The nominal size of a pixel, which does not depend on where the grid lies."""
-    size = abs(grid.affine.determinant) ** 0.5
-    return size * METRES_PER_DEGREE if grid.crs and grid.crs.geographic else size
 
 
 def _apply(affine: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,9 +12,11 @@ from features.errors import InputError
 from features.notes import Note
 from features.scenes import names
 from features.scenes.files import Header, header
-from features.scenes.scene import OWN_MASK, UNDATED, Layer, NotAScene, Source
+from features.scenes.scene import OWN_MASK, UNDATED, NotAScene, Source, StoredBand
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import stored_sample
+from features.sensors import SENTINEL_1
+from features.sensors.registry import quality_bands
 
 SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".vrt", ".dat", ".bsq", ".bil")
 DATE_TAGS = ("ACQUISITION_DATE", "DATE_ACQUIRED", "ACQUISITION_TIME", "SENSING_TIME", "PRODUCT_START_TIME",
@@ -33,12 +35,16 @@ class Stack:
     """The layers of one file, or of sister files of one band each, by band name. `name` is a path, less any suffix."""
 
     name: PurePosixPath
-    layers: dict[str, Layer] = field(default_factory=dict)
+    layers: dict[str, StoredBand] = field(default_factory=dict)
     named_by_user: bool = False
 
     @property
     def header(self) -> Header:
         return header(next(iter(self.layers.values())).source)
+
+    @property
+    def is_mask(self) -> bool:
+        return self.layers.keys() <= quality_bands().keys()
 
     @property
     def hints(self) -> list[str]:
@@ -87,7 +93,7 @@ def _user_indices(head: Header, settings: SceneSettings) -> dict[str, int]:
     return indices if all(1 <= index <= count for index in indices.values()) else {}
 
 
-def _is_transparency(layer: Layer) -> bool:
+def _is_transparency(layer: StoredBand) -> bool:
     return np.isin(stored_sample(layer), (0, 255, 65535)).mean() > 0.9
 
 
@@ -95,7 +101,7 @@ def _multi_band(path: PurePosixPath, source: Source, settings: SceneSettings) ->
     head = header(source)
     described = [(name, at) for at, text in enumerate(head.descriptions, 1) if (name := names.band_name(text))]
     indices = dict(described)
-    by_user = {} if indices.keys() & {"VV", "VH"} else _user_indices(head, settings)
+    by_user = {} if indices.keys() & set(SENTINEL_1.bands) else _user_indices(head, settings)
     if by_user:
         indices = by_user
     elif len(indices) < len(described):
@@ -107,7 +113,7 @@ def _multi_band(path: PurePosixPath, source: Source, settings: SceneSettings) ->
         # GDAL calls the first three bands of any 8-bit file red, green and blue, and a fourth alpha.
         unexplained = len(head.colours) > len(indices) + head.colours.count("alpha")
         if "alpha" in head.colours and not unexplained:
-            unexplained = not _is_transparency(Layer(source, head.colours.index("alpha") + 1))
+            unexplained = not _is_transparency(StoredBand(source, head.colours.index("alpha") + 1))
         if unexplained:
             if all(head.descriptions) and not settings.bands:
                 listed = ", ".join(map(str, head.descriptions[:4]))
@@ -124,11 +130,11 @@ def _multi_band(path: PurePosixPath, source: Source, settings: SceneSettings) ->
             raise UnnamedBands(
                 f"its {count} bands {en}. {NAME_THE_BANDS}", f"其 {count} 个波段{zh}。{NAME_THE_BANDS.zh}"
             )
-    layers = {name: Layer(source, index) for name, index in indices.items()}
+    layers = {name: StoredBand(source, index) for name, index in indices.items()}
     if "alpha" in head.colours and head.colours.index("alpha") + 1 not in indices.values():
-        layers["alpha"] = Layer(source, head.colours.index("alpha") + 1)
+        layers["alpha"] = StoredBand(source, head.colours.index("alpha") + 1)
     elif head.has_own_mask:
-        layers["alpha"] = Layer(source, OWN_MASK)
+        layers["alpha"] = StoredBand(source, OWN_MASK)
     return Stack(path.with_suffix(""), layers, bool(by_user))
 
 
@@ -138,7 +144,7 @@ def _single_band(path: PurePosixPath, source: Source, settings: SceneSettings) -
         if isinstance(ending, str):
             match = re.fullmatch(rf"(.*){re.escape(ending.lstrip('*'))}(\.\w+)?", path.name, re.IGNORECASE)
             if match:
-                return Stack(path.parent / match[1].rstrip("_-. "), {_user_band(name): Layer(source)}, True)
+                return Stack(path.parent / match[1].rstrip("_-. "), {_user_band(name): StoredBand(source)}, True)
     shared, band = names.split_band(path.stem)
     band = band or names.band_name(header(source).descriptions[0])
     if not band:
@@ -147,7 +153,7 @@ def _single_band(path: PurePosixPath, source: Source, settings: SceneSettings) -
             "只有一个波段且没有波段名，应为标签、掩膜或指数",
         )
     folder = path.parent.parent if re.fullmatch(r"R[126]0m", path.parent.name) else path.parent
-    return Stack(folder / shared, {band: Layer(source)})
+    return Stack(folder / shared, {band: StoredBand(source)})
 
 
 def read_stack(path: PurePosixPath, source: Source, settings: SceneSettings) -> Stack:
@@ -171,9 +177,9 @@ def merge_sisters(stacks: list[Stack]) -> list[Stack]:
         groups[name.parent / re.sub(r"_[126]0m$", "", name.name)].append(stack)
     merged = []
     for name, group in groups.items():
-        layers: dict[str, Layer] = {}
+        layers: dict[str, StoredBand] = {}
         if any(stack.named_by_user for stack in group):
-            group = [stack for stack in group if stack.named_by_user or set(stack.layers) <= set(names.MASK_BANDS)]
+            group = [stack for stack in group if stack.named_by_user or stack.is_mask]
         for stack in sorted(group, key=lambda stack: abs(stack.header.grid.affine.determinant)):
             layers |= {band: layer for band, layer in stack.layers.items() if band not in layers}
         merged.append(Stack(name, layers, any(stack.named_by_user for stack in group)))

@@ -9,11 +9,12 @@ from odc.geo.geobox import GeoBox
 from rasterio.features import rasterize
 
 from features.errors import InputError
+from features.grid import pixel_metres
 from features.scenes import clouds
 from features.scenes.files import header
 from features.scenes.pixels import FileBand
-from features.scenes.placement import Lattice, Scatter, pixel_metres, place, place_points
-from features.scenes.scene import Layer, Mask, Scene
+from features.scenes.placement import Lattice, Scatter, place, place_points
+from features.scenes.scene import ALPHA, Mask, Scene, StoredBand
 
 # Overviews blend pixels, so only previews use them: windows at least this many times coarser than the scene.
 PREVIEW_FACTOR = 3.5
@@ -36,7 +37,7 @@ class _Pixels:
         return where
 
 
-def physical(layer: Layer, stored: np.ndarray) -> np.ndarray:
+def physical(layer: StoredBand, stored: np.ndarray) -> np.ndarray:
     """A layer's stored values as float32 reflectance or dB, with NaN where there is no data."""
     values = layer.scaling.apply(stored)
     if not stored.size:
@@ -94,7 +95,7 @@ class SceneReader:
         layer = self._layers[name]
         values = self._read(layer, pixels, partial(physical, layer), np.nan)
         for mask in self.scene.masks:
-            if mask.kind == "alpha":
+            if mask.rule == ALPHA:
                 values[self._flagged(mask, pixels)] = np.nan
         return values
 
@@ -103,13 +104,13 @@ class SceneReader:
             return clouds.looks_cloudy(self.scene, lambda name: self._band(name, pixels), self.scene.haze_limit)
         cloudy = np.zeros(pixels.shape, bool)
         for mask in self.scene.masks:
-            cloudy |= self._outlined(mask, pixels) if mask.kind == "GML" else self._flagged(mask, pixels)
+            cloudy |= self._outlined(mask, pixels) if mask.rule == clouds.OUTLINES else self._flagged(mask, pixels)
         return cloudy
 
     def _flagged(self, mask: Mask, pixels: _Pixels) -> np.ndarray:
-        return self._read(mask.layer, pixels, partial(clouds.flagged, mask), False)
+        return self._read(mask.layer, pixels, partial(clouds.flagged, mask.rule), False)
 
-    def _read(self, layer: Layer, pixels: _Pixels, convert: Callable, fill: float) -> np.ndarray:
+    def _read(self, layer: StoredBand, pixels: _Pixels, convert: Callable, fill: float) -> np.ndarray:
         head = header(layer.source)
         overview = None
         if self._is_preview:

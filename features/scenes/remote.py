@@ -8,18 +8,13 @@ import threading
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from features.errors import InputError, ServiceError
 from features.redaction import redact
 from features.scenes.scene import Access, Source
 
-if TYPE_CHECKING:
-    import requests
-
-FIRST_WAIT = 0.25
-RETRY_STATUSES = (408, 429, 500, 502, 503, 504)
 COPERNICUS_ENDPOINT = "eodata.dataspace.copernicus.eu"
 TOKEN_MARGIN = 300
 
@@ -38,53 +33,12 @@ for _name in ("rasterio._env", "rasterio._err", "rasterio._base", "rasterio._io"
     logging.getLogger(_name).addFilter(_redact_record)
 
 
-def _request(method: str, address: str, access: Access, body: dict[str, Any] | None = None) -> "requests.Response":
-    # Imported here because a folder of scenes never needs it.
-    import requests
-    from requests.adapters import HTTPAdapter, Retry
-
-    retry = Retry(
-        access.retries,
-        backoff_factor=FIRST_WAIT,
-        status_forcelist=RETRY_STATUSES,
-        allowed_methods=None,
-        raise_on_status=False,
-    )
-    try:
-        with requests.Session() as session:
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, HTTPAdapter(max_retries=retry))
-            return session.request(method, address, json=body, timeout=access.timeout)
-    except requests.RequestException as error:
-        raise ServiceError(
-            f"{redact(address)} could not be reached ({type(error).__name__}). Check the address and the network, "
-            "and run again."
-        ) from None
-
-
-def served_stamp(address: str, access: Access) -> str:
-    """What the server says about a file that would change with it."""
-    headers = _request("HEAD", address, access).headers
-    return " ".join(headers.get(name, "") for name in ("ETag", "Last-Modified", "Content-Length"))
-
-
-def fetch_json(address: str, access: Access, body: dict[str, Any] | None = None) -> dict[str, Any]:
-    """GET a JSON document, or POST `body` for one, with retries."""
-    answer, shown = _request("GET" if body is None else "POST", address, access, body), redact(address)
-    if answer.status_code == 404:
-        raise InputError(f"There is nothing at {shown} (HTTP 404). Check the address and scenes.collection.")
-    if not answer.ok:
-        raise ServiceError(f"{shown} answered HTTP {answer.status_code}. Check your access, or try again later.")
-    try:
-        return dict(answer.json())
-    except (ValueError, TypeError):
-        raise InputError(f"{shown} is not a STAC document. Give the address of a catalogue or collection.") from None
-
-
 def _token(address: str, access: Access) -> str:
     with _token_lock:
         if address not in _tokens or _tokens[address][1] < time.time() + TOKEN_MARGIN:
-            answer = fetch_json(address, access)
+            from features.scenes.connection import Connection
+
+            answer = Connection(access).read_json(address)
             try:
                 _tokens[address] = answer["token"], datetime.fromisoformat(answer["msft:expiry"]).timestamp()
             except (KeyError, ValueError):

@@ -6,11 +6,13 @@ from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 from features.errors import InputError
+from features.scaling import Scaling
 from features.scenes import names
 from features.scenes.archives import read_bytes
+from features.scenes.clouds import OUTLINES
 from features.scenes.files import header, with_sidecars
-from features.scenes.scene import NO_IMAGES, Layer, Mask, NotAScene, Scaling, Scene, Source
-from features.sensors import SENTINEL_2
+from features.scenes.scene import NO_IMAGES, Mask, NotAScene, Scene, Source, StoredBand
+from features.sensors import QualityBand, sentinel2
 
 METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml|S2._\w{4}_MTD_SAFL(1C|2A)_.*\.xml")
 FIRST_OFFSET_BASELINE = 4.0
@@ -31,7 +33,7 @@ def _facts(source: Source) -> tuple[dict[str, str], dict[str, float]]:
         for element in root.iter():
             texts.setdefault(element.tag, element.text or "")
             if element.tag in ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET"):
-                offsets[names.SENTINEL_2_BANDS[int(element.attrib["band_id"])]] = float(element.text or "")
+                offsets[sentinel2.ALL_BANDS[int(element.attrib["band_id"])]] = float(element.text or "")
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{source.name} is damaged ({error}). Download the product again.") from None
     return texts, offsets
@@ -39,14 +41,14 @@ def _facts(source: Source) -> tuple[dict[str, str], dict[str, float]]:
 
 def _masks(files: dict[PurePosixPath, Source], images: dict[str, Source]) -> tuple[Mask, ...]:
     if "SCL" in images:
-        return (Mask("SCL", Layer(images["SCL"])),)
+        return (Mask(sentinel2.SCL, StoredBand(images["SCL"])),)
     for path, source in files.items():
         if "MSK_CLASSI" in path.name and path.suffix == ".jp2":
             source = with_sidecars(source)
             # Opaque cloud and cirrus. The third band is snow.
-            return Mask("MSK_CLASSI", Layer(source, 1)), Mask("MSK_CLASSI", Layer(source, 2))
+            return tuple(Mask(QualityBand("MSK_CLASSI"), StoredBand(source, index)) for index in (1, 2))
         if "MSK_CLOUDS" in path.name and path.suffix == ".gml":
-            return (Mask("GML", Layer(source)),)
+            return (Mask(OUTLINES, StoredBand(source)),)
     return ()
 
 
@@ -82,11 +84,11 @@ def read_product(name: str, files: dict[PurePosixPath, Source]) -> list[Scene]:
     scenes = []
     for granule, own in sorted(granules.items()):
         images = _finest_images(own)
-        sensor = names.sensor_with(SENTINEL_2.name, images)
+        sensor = sentinel2.DEFINITION.sensor(images.keys() & sentinel2.DEFINITION.bands)
         if not sensor.bands:
             continue
         layers = tuple(
-            (band, Layer(images[band], 1, Scaling(offsets.get(band, usual_offset), divisor), SPECIAL_VALUES))
+            (band, StoredBand(images[band], 1, Scaling(offsets.get(band, usual_offset), divisor), SPECIAL_VALUES))
             for band in sensor.bands
         )
         grid = header(images[sensor.key_band]).grid

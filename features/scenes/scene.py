@@ -2,27 +2,27 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
 
-import numpy as np
 from odc.geo.geobox import GeoBox
 
 from features.notes import Note
 from features.redaction import redact
-from features.sensors import Sensor
+from features.scaling import Scaling
+from features.sensors import QualityBand, Sensor
 
 UNDATED = datetime(1970, 1, 1)
-UNKNOWN_LEVEL = "unknown"
 # Eight-bit pictures and raw counts, whose values are not reflectance.
 UNCALIBRATED = "DN"
 # The band index of the mask of valid pixels that some files carry beside their bands.
 OWN_MASK = 0
 IN_ARCHIVE = re.compile(r"(?i)/vsi(?:(zip)|tar)/(?P<archive>.+?\.(?(1)zip|(?:tar|tar\.gz|tgz)))/(?P<member>.+)")
+ALPHA = QualityBand("alpha", classes=(0,), marks_cloud=False)
 NO_IMAGES = "the product holds no band images", "产品中没有波段影像"
 
-Bounds = tuple[float, float, float, float]
 Spans = list[tuple[date, date]]
 
 
@@ -40,6 +40,8 @@ class Access:
     retries: int
     cache: Path | None
     token_url: str | None = None
+    first_wait: float = 0.25
+    """Seconds before a failed request is tried again. Each later wait is twice as long."""
 
 
 @dataclass(frozen=True)
@@ -67,55 +69,21 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Scaling:
-    """Stored values to physical ones.
-
-    Either float32(value + offset) / float32(divisor), or float32(float64(value) × gain + bias) when there is a
-    `gain`. These are the two ways in which providers state it, and each is kept exact. `decibels` then multiplies
-    the logarithm: 10 for power, 20 for amplitude.
-    """
-
-    offset: float = 0
-    divisor: float = 1
-    gain: float | None = None
-    bias: float = 0
-    decibels: int = 0
-
-    def apply(self, stored: np.ndarray) -> np.ndarray:
-        """A new float32 array."""
-        if self.gain is not None:
-            values = (np.multiply(stored, self.gain, dtype=np.float64) + self.bias).astype(np.float32)
-        else:
-            with np.errstate(over="ignore"):  # float64 files mark no-data with -1.8e308
-                values = stored.astype(np.float32)
-            if self.offset:
-                values += np.float32(self.offset)
-            if self.divisor != 1:
-                values /= np.float32(self.divisor)
-        if self.decibels:
-            values[values <= 0] = np.nan
-            values = np.float32(self.decibels) * np.log10(values)
-        return values
-
-
-@dataclass(frozen=True)
-class Layer:
+class StoredBand:
     """Band `index` (from 1) of a file. The values in `nodata` are missing, besides the one that the file declares."""
 
     source: Source
     index: int = 1
-    scaling: Scaling = Scaling()
+    scaling: Scaling = field(default_factory=Scaling)
     nodata: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
 class Mask:
-    """A layer that marks cloud. `kind` names a rule in `clouds`; `values` or `threshold` refine a mask file's."""
+    """A cloud mask of a scene: the `rule` that says which values are unusable, and the band that holds them."""
 
-    kind: str
-    layer: Layer
-    values: tuple[int, ...] | None = None
-    threshold: float | None = None
+    rule: QualityBand
+    layer: StoredBand
 
 
 @dataclass(frozen=True)
@@ -132,7 +100,7 @@ class Scene:
     level: str
     time: datetime
     grid: GeoBox
-    layers: tuple[tuple[str, Layer], ...] = field(repr=False)
+    layers: tuple[tuple[str, StoredBand], ...] = field(repr=False)
     masks: tuple[Mask, ...] = field(default=(), repr=False)
     haze_limit: float | None = None
     orbit: str | None = None
@@ -149,9 +117,17 @@ class Scene:
         return self.time != UNDATED
 
     @property
+    def key_layer(self) -> StoredBand:
+        return dict(self.layers)[self.sensor.key_band]
+
+    def rescaled(self, scaling: Callable[[StoredBand], Scaling]) -> "Scene":
+        """The scene with `scaling(band)` for each band."""
+        return replace(self, layers=tuple((name, replace(band, scaling=scaling(band))) for name, band in self.layers))
+
+    @property
     def cloud_source(self) -> str:
         """Such as "SCL", "QA60 and mask file", "spectral test" or "none"."""
-        kinds = dict.fromkeys(mask.kind for mask in self.masks if mask.kind != "alpha")
+        kinds = dict.fromkeys(mask.rule.name for mask in self.masks if mask.rule.marks_cloud)
         return " and ".join(kinds) or ("none" if self.haze_limit is None else "spectral test")
 
     @property
@@ -161,7 +137,7 @@ class Scene:
         facts = (
             [name for name, _ in self.layers],
             [(layer.source.name, layer.source.stamp, layer.index, layer.scaling, layer.nodata) for layer in layers],
-            [(mask.kind, mask.values, mask.threshold) for mask in self.masks],
+            [mask.rule for mask in self.masks],
             self.haze_limit,
             self.time,
         )

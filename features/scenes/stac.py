@@ -11,30 +11,19 @@ from urllib.parse import urlsplit
 import shapely
 
 from features.errors import InputError
-from features.grid import box_meets
-from features.notes import Note
+from features.grid import Bounds, box_meets
+from features.notes import Note, joined
 from features.parallel import map_threads
 from features.redaction import redact
 from features.scenes import names, offsets, safe
-from features.scenes.catalogue import REQUESTS_AT_ONCE, Document, is_remote, list_items
+from features.scenes.catalogue import REQUESTS_AT_ONCE, Document, list_items
+from features.scenes.connection import Connection, is_remote
 from features.scenes.files import header, with_sidecars
-from features.scenes.landsat import LEVEL_2_SCALING
-from features.scenes.remote import served_stamp, trim_cache
-from features.scenes.scene import (
-    Access,
-    Bounds,
-    Found,
-    Layer,
-    Mask,
-    NotAScene,
-    Scaling,
-    Scene,
-    Source,
-    Spans,
-    in_spans,
-)
+from features.scenes.remote import trim_cache
+from features.scenes.scene import Access, Found, Mask, NotAScene, Scene, Source, Spans, StoredBand, in_spans
 from features.scenes.settings import SceneSettings
-from features.sensors import LANDSAT, SENTINEL_2, SENTINEL_2_ROLES
+from features.sensors import SensorDefinition
+from features.sensors.registry import OTHER, SENSORS
 
 PLANETARY_COMPUTER = "planetarycomputer.microsoft.com"
 
@@ -69,17 +58,16 @@ def _source(item: Document, asset: dict[str, Any], access: Access) -> Source:
     stamp = asset.get("file:checksum") or properties.get("updated") or properties.get("s2:generation_time")
     # A home-made catalogue may change its files and say nothing, and the cache must not serve the old ones.
     if not stamp and href.startswith("http") and not access.token_url:
-        stamp = served_stamp(href, access)
+        stamp = Connection(access).stamp(href)
     return Source(href, str(stamp), access)
 
 
-def _assets(item: Document, is_landsat: bool) -> dict[str, dict[str, Any]]:
-    """The finest asset of each band. Providers call them red, B04 or B04_10m."""
-    roles = {"nir_narrow": "nir"} if is_landsat else SENTINEL_2_ROLES
+def _assets(item: Document, definition: SensorDefinition) -> dict[str, dict[str, Any]]:
+    """The finest asset of each band and mask. Providers call them red, B04 or B04_10m."""
     found = {}
     for key, asset in sorted(item.content["assets"].items(), reverse=True):
         if name := names.band_name(re.sub(r"_\d\dm$", "", key)):
-            found[roles.get(name, name)] = asset
+            found[definition.own_name(name) or name] = asset
     return found
 
 
@@ -123,7 +111,7 @@ def stated_offset(item: Document, asset: dict[str, Any]) -> float:
 
 def _checked(scene: Scene, item: Document) -> Scene:
     """The scene with the offset that its pixels show, where they plainly contradict the item."""
-    layer = dict(scene.layers)[scene.sensor.key_band]
+    layer = scene.key_layer
     baseline = _baseline(item)
     # JPEG 2000 files are ESA's own, and have no overview that is cheap to fetch.
     if layer.source.name.endswith(".jp2") or (baseline is not None and baseline < safe.FIRST_OFFSET_BASELINE):
@@ -138,37 +126,33 @@ def _checked(scene: Scene, item: Document) -> Scene:
 def _scene(item: Document, access: Access, settings: SceneSettings) -> Scene:
     content, properties = item.content, item.content["properties"]
     about = f"{content['id']} {content.get('collection')} {properties.get('platform')} {_product_name(item)}"
-    is_landsat = "landsat" in about.lower()
-    assets = _assets(item, is_landsat)
-    family = LANDSAT if is_landsat else SENTINEL_2
-    sensor = names.sensor_with(family.name, (band for band in assets if band in family.bands))
-    if not sensor.bands or not (is_landsat or re.search(r"sentinel.?2|\bs2", about, re.IGNORECASE)):
+    definition = next((s for s in SENSORS if s.stac_pattern and re.search(s.stac_pattern, about, re.IGNORECASE)), OTHER)
+    assets = _assets(item, definition)
+    sensor = definition.sensor(assets.keys() & definition.bands)
+    if not sensor.bands:
+        known = joined((s.title for s in SENSORS if s.stac_pattern), " or ", " 或 ")
         raise NotAScene(
-            "it is not a Sentinel-2 or Landsat item with a file for each band",
-            "不是每个波段各有一个文件的 Sentinel-2 或 Landsat 条目",
+            f"it is not a {known} item with a file for each band", f"不是各波段分文件存放的 {known.zh} 条目"
         )
-    time = _time(item)
-    if is_landsat:
-        if re.search(r"_L1[TG]|-l1\b", about):
-            raise NotAScene("Landsat Level 1 is read from downloaded products only", "Landsat 一级产品须下载后才能读取")
-        level, scaling, version = "L2", LEVEL_2_SCALING, 1.0
-    else:
-        level, version = "L1C" if "L1C" in about.upper() else "L2A", _baseline(item) or 1
-        offset = settings.offset_on(time.date())
-        scaling = Scaling(
-            stated_offset(item, assets[sensor.key_band]) if offset is None else offset, safe.QUANTIFICATION
-        )
+    if not (level := definition.item_level(about)):
+        title = definition.title
+        raise NotAScene(f"{title} Level 1 is read from downloaded products only", f"{title} 一级产品须下载后才能读取")
+    time, scaling, version = _time(item), definition.scaling, 1.0
+    if offsets.has_baselines(sensor):
+        offset, version = settings.offset_on(time.date()), _baseline(item) or 1
+        scaling = replace(scaling, offset=stated_offset(item, assets[sensor.key_band]) if offset is None else offset)
     layers = {
-        band: Layer(_source(item, assets[band], access), 1, scaling, safe.SPECIAL_VALUES) for band in sensor.bands
+        band: StoredBand(_source(item, assets[band], access), 1, scaling, safe.SPECIAL_VALUES) for band in sensor.bands
     }
-    masks = tuple(Mask(kind, Layer(_source(item, assets[kind], access))) for kind in names.MASK_BANDS if kind in assets)
+    rules = [rule for rule in definition.masks if rule.name in assets]
+    masks = tuple(Mask(rule, StoredBand(_source(item, assets[rule.name], access))) for rule in rules)
     grid = header(layers[sensor.key_band].source).grid
     if grid.crs is None:
         raise NotAScene("its files have no CRS", "文件没有坐标系")
     # The two halves of a tile on the seam of two datastrips differ in their footprints.
     part = str([round(value, 2) for value in content.get("bbox", [])])
     scene = Scene(content["id"], sensor, level, time, grid, tuple(layers.items()), masks, version=version, part=part)
-    if is_landsat:
+    if not offsets.has_baselines(sensor):
         return scene
     if settings.offset is None:
         return _checked(scene, item)

@@ -6,12 +6,13 @@ import numpy as np
 from odc.geo.geobox import GeoBox
 
 from features.errors import InputError
+from features.grid import pixel_metres
 from features.scenes import clouds
 from features.scenes.files import Header, header
 from features.scenes.pixels import FileBand
-from features.scenes.placement import pixel_metres, place, place_points
+from features.scenes.placement import place, place_points
 from features.scenes.reader import SceneReader
-from features.scenes.scene import UNCALIBRATED, Layer, Scene
+from features.scenes.scene import UNCALIBRATED, Scene, StoredBand
 
 SIDE = 64
 # Without overviews, every block that is looked at must be decoded whole.
@@ -41,7 +42,7 @@ def _plan(head: Header, grid: GeoBox) -> tuple[GeoBox, tuple[np.ndarray, np.ndar
     return grid, (rows[:, None], _spread(grid.width, width, TILES_A_SIDE))
 
 
-def stored_sample(layer: Layer) -> np.ndarray:
+def stored_sample(layer: StoredBand) -> np.ndarray:
     """A few thousand of a layer's stored values, spread over the file, without those that it declares missing."""
     # Overviews blend classes into values that the file does not hold.
     head = replace(header(layer.source), overviews=[])
@@ -59,7 +60,7 @@ class Survey:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self._bands: dict[str, np.ndarray] = {}
-        window, self._points = _plan(header(dict(scene.layers)[scene.sensor.key_band].source), scene.grid)
+        window, self._points = _plan(header(scene.key_layer.source), scene.grid)
         self._reader = SceneReader(scene, window)
 
     def band(self, name: str) -> np.ndarray:
@@ -85,7 +86,7 @@ def with_spectral_test(scene: Scene) -> Scene:
     survey = Survey(scene)
     seen = np.isfinite(survey.band(scene.sensor.key_band))
     _refuse_other_units(scene, survey, int(seen.sum()))
-    usual = clouds.usual_haze_limit(scene)
+    usual = clouds.usual_haze_limit(scene.level)
     strict = usual - clouds.OVERCAST_ALLOWANCE
     failing, nearly = (clouds.looks_cloudy(scene, survey.band, limit).sum() for limit in (usual, strict))
     overcast = failing > 0.5 * seen.sum() and nearly > 0.9 * seen.sum()

@@ -3,9 +3,12 @@
 import json
 import logging
 import pickle
+import subprocess
+import sys
 import traceback
 from collections import Counter
 from datetime import date
+from functools import partial
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,10 +16,11 @@ import pytest
 import shapely
 
 from features.errors import InputError, ServiceError
-from features.scenes import files, remote
+from features.scenes import files, remote, stac
 from features.scenes.catalogue import Document
 from features.scenes.reader import SceneReader
 from features.scenes.release import release_scenes
+from features.scenes.scene import Access
 from features.scenes.stac import token_address
 from features.sensors import LANDSAT
 from tests.scenes.making import BANDS, LOSSLESS, fields, find, only, reflectance, whole, write
@@ -32,7 +36,7 @@ EARTH_SEARCH = "earth_search_v1_sentinel-2-l2a_items"
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     catalogue = Catalogue()
-    monkeypatch.setattr(remote, "FIRST_WAIT", 0)
+    monkeypatch.setattr(stac, "Access", partial(Access, first_wait=0))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for name, value in {"S3_ENDPOINT": catalogue.url.removeprefix("http://"), "HTTPS": "NO", "VIRTUAL_HOSTING": "FALSE",
                         "ACCESS_KEY_ID": "MYKEYID", "SECRET_ACCESS_KEY": "TOPSECRET"}.items():  # fmt: skip
@@ -112,6 +116,30 @@ def test_an_api_is_asked_for_the_place_and_dates_page_by_page(server, publish, p
     assert server.queries[0]["datetime"].startswith("2022-03-11T00:00:00Z/")
     assert server.queries[0]["bbox"] in (list(BOX), "118.0,32.0,118.2,32.2")
     assert ("sentinel-2-l2a" in server.queries[0].get("collections", "")) == ("collections" not in path)
+
+
+def test_pages_that_lead_in_a_circle_or_past_the_limit(server, publish, monkeypatch):
+    page = {"type": "FeatureCollection", "features": [publish()], "links": [{"rel": "next", "href": "saved.json"}]}
+    server.documents["/saved.json"] = page
+    assert len(search(server, "/saved.json").scenes) == 1
+    monkeypatch.setattr("features.scenes.catalogue.MAX_DOCUMENTS", 1)
+    with pytest.raises(InputError, match="Narrow the region"):
+        search(server, "/saved.json")
+
+
+def test_a_password_and_a_key_are_sent_and_never_logged(server, publish, caplog):
+    caplog.set_level(logging.DEBUG)
+    publish()
+    address = server.url.replace("//", "//me:TOPSECRET@") + "/get?key=TOPSECRET"
+    assert len(find(address, BOX, ANY_TIME).scenes) == 1
+    _, path, signature = server.requests[0]
+    assert "TOPSECRET" in path and "TOPSECRET" not in caplog.text and signature.split()[1] not in caplog.text
+
+
+def test_a_folder_is_read_without_importing_the_client(tmp_path):
+    write(tmp_path / "S2_20220312.tif", fields(), BANDS)
+    code = f"import sys, tests.scenes.making as m; m.only({str(tmp_path)!r}); print('pystac' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_a_static_catalogue_with_relative_links(server, publish):
