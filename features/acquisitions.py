@@ -29,7 +29,7 @@ RADAR_REACH_DAYS = 12
 
 @dataclass(frozen=True)
 class Acquisition:
-    """One scene. `covered` and `clear` are shares of the region."""
+    """One scene, as a survey of the region found it. `covered` and `clear` are shares of the region."""
 
     id: str
     day: date

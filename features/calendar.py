@@ -38,7 +38,7 @@ class CalendarSettings(Settings):
 
 @dataclass(frozen=True)
 class Timetable:
-    """What was asked for. With no periods, they follow from the scenes that there are."""
+    """The periods and season that were asked for. With no periods, they follow from the scenes that there are."""
 
     periods: tuple[Period, ...] = ()
     season: int | None = None
@@ -50,7 +50,10 @@ class Timetable:
 
 
 def make_timetable(dates: Sequence[str], season: str | None, calendar: CalendarSettings, today: date) -> Timetable:
-    """`season` is a year, "latest", or a window. "latest" is the last season that has begun."""
+    """The timetable of the settings `dates` and `season`.
+
+    `season` is a year, "latest", or a window. "latest" is the last season that has begun.
+    """
     if season is None:
         if dates and not any(_has_year(text) for text in dates):
             raise InputError(f"dates: {dates[0]} has no year. Give one, or add --season with a year or 'latest'.")

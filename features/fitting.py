@@ -20,7 +20,10 @@ GUIDE_ROLES = ("blue", "green", "red", "nir")
 def fit_recipe(
     recipe: Recipe, composites: np.ndarray, grey_levels: int, neighbours: np.ndarray | None = None
 ) -> Recipe:
-    """`composites` is (pixels, layers), NaN where never clear. Guides need `neighbours`: touching pairs."""
+    """The recipe with its medians, grey levels and guides fitted to sampled pixels.
+
+    `composites` is (pixels, layers), NaN where never clear. Guides need `neighbours`: touching pairs.
+    """
     columns = {layer.name: composites[:, i].astype(np.float64) for i, layer in enumerate(recipe.composites)}
     medians = {}
     for name, values in columns.items():
@@ -44,7 +47,10 @@ def fit_recipe(
 
 
 def _principal_axes(pixels: np.ndarray) -> np.ndarray:
-    """Rows, the widest first. The sign of each is arbitrary, so it is chosen to make brighter ground higher."""
+    """The principal axes of some pixels.
+
+    Rows, the widest first. The sign of each is arbitrary, so it is chosen to make brighter ground higher.
+    """
     centred = pixels - pixels.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1]
     return axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)

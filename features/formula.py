@@ -68,6 +68,7 @@ class Operators(Protocol[Value]):
 
 
 def evaluate(node: Node, operators: Operators[Value]) -> Value:
+    """A parsed formula's value, by an engine's operators."""
     if isinstance(node, Call):
         return operators.apply(node.operator, [evaluate(argument, operators) for argument in node.arguments])
     return operators.layer(node) if isinstance(node, str) else operators.number(node)

@@ -84,10 +84,12 @@ def box_meets(shape: BaseGeometry, bounds: Bounds | None) -> bool:
 
 
 def touches(grid: GeoBox, bounds: Bounds | None) -> bool:
+    """Whether a grid meets a box in degrees, if there is one."""
     return bounds is None or box_meets(footprint(grid), bounds)
 
 
 def overlaps(one: GeoBox, other: GeoBox) -> bool:
+    """Whether two grids share any ground."""
     return one == other or _meets(footprint(one), footprint(other))
 
 
@@ -116,7 +118,7 @@ def _check_boundary(boundary: BaseGeometry) -> None:
 
 
 def _lattice(grid: GeoBox) -> tuple[float, ...]:
-    """Equal for grids whose pixels coincide."""
+    """A key that is equal for grids whose pixels coincide."""
     a = grid.affine
     return round(pixel_metres(grid), 6), round(a.c / (a.a or 1), 3) % 1, round(a.f / (a.e or 1), 3) % 1
 

@@ -9,6 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 from features.errors import InputError
 from features.formula import names_in, parse
@@ -41,6 +44,11 @@ class Series:
 
     sensor: Sensor
     periods: tuple[Period, ...]
+
+    def days(self, period: Period, scenes: Iterable[Any]) -> list[list[Any]]:
+        """A period's scenes or granules by day, each day's in the order in which they are mosaicked."""
+        own = (scene for scene in scenes if scene.sensor.name == self.sensor.name and period.holds(scene.day))
+        return [list(tiles) for _, tiles in groupby(sorted(own, key=attrgetter("day", "id")), attrgetter("day"))]
 
 
 @dataclass(frozen=True)
@@ -88,10 +96,12 @@ FeatureBand = Composite | Formula | Texture | Neighbour
 
 
 def dated(name: str, period: Period) -> str:
+    """The name of a band or an index in one period, such as NDVI_0421."""
     return f"{name}_{period.label}"
 
 
 def inputs_of(layer: FeatureBand) -> tuple[str, ...]:
+    """The names of the layers that a layer reads."""
     match layer:
         case Formula():
             return names_in(parse(layer.expression))
@@ -104,7 +114,9 @@ def inputs_of(layer: FeatureBand) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`series[0]` decides whether a pixel was observed.
+    """Every feature of a run, and the layers that it is made from.
+
+    `series[0]` decides whether a pixel was observed.
 
     `features` names the layers that are offered to classifiers, and `guides` those in which smoothing looks for edges.
     """

@@ -8,7 +8,7 @@ from features.recipe import Formula, Series, dated
 
 
 def shape_formulas(series: Series) -> list[Formula]:
-    """Those that the sensor's bands allow, in an order in which each follows what it uses."""
+    """The formulas of the season's shape that the sensor's bands allow, each after those that it uses."""
     periods, indices = series.periods, indices_for(series.sensor)
     if len(periods) < 2 or "NDVI" not in indices:
         return []

@@ -42,7 +42,7 @@ class Client:
             wait = min(2 * wait, LONGEST_WAIT)
 
     def call(self, request: Callable[[], Result], retries: int | None = None) -> Result:
-        """`request` must be safe to repeat."""
+        """The answer to `request`, retried while the service is busy. `request` must be safe to repeat."""
         left, waits = self.settings.retries if retries is None else retries, self.waits()
         while True:
             try:
@@ -99,8 +99,10 @@ class Client:
 
 
 def slices(items: Any, size: int) -> list[Any]:
+    """Consecutive pieces of at most `size` items."""
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def quarters(items: Any) -> list[Any]:
+    """Up to four pieces of nearly equal length."""
     return slices(items, -(-len(items) // 4))

@@ -1,7 +1,6 @@
 """A series on Earth Engine: tiles mosaicked by day, days reduced by their median, and gaps filled along time."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import ee
 
@@ -15,9 +14,7 @@ def _on_top(images: Sequence[ee.Image]) -> ee.Image:
 
 
 def _days(granules: Sequence[Granule], series: Series, period: Period, bands: list[str]) -> list[ee.Image]:
-    own = [g for g in granules if g.collection.sensor.name == series.sensor.name and period.holds(g.day)]
-    by_day = groupby(sorted(own, key=lambda granule: (granule.day, granule.id)), lambda granule: granule.day)
-    return [_on_top([granule.values(bands) for granule in tiles]) for _, tiles in by_day]
+    return [_on_top([granule.values(bands) for granule in tiles]) for tiles in series.days(period, granules)]
 
 
 def clear_days(granules: Sequence[Granule], series: Series) -> ee.Image:

@@ -47,7 +47,7 @@ class ImageOperators:
 
 @dataclass(frozen=True, eq=False)
 class Evaluator:
-    """Builds images of a recipe's layers from `granules`. Nothing is sent until an image is asked for.
+    """A recipe's layers as images made from `granules`. Nothing is sent until an image is asked for.
 
     Ask on `grid` to get the map's own values. Textures are held to its pixels whatever is asked, which fails for a
     coarse view of a wide area. With `pinned` off they follow the view's pixels: fit to look at, not to measure.

@@ -31,15 +31,15 @@ _PROJECT_FAULTS = {
 
 
 class Passing(ServiceError):
-    """The same request may succeed in a moment."""
+    """A failure after which the same request may succeed in a moment."""
 
 
 class TooHeavy(ServiceError):
-    """A smaller request may succeed."""
+    """A failure for lack of memory or time, where a smaller request may succeed."""
 
 
 class NotFound(ServiceError):
-    """An asset or a task does not exist, or this account may not see it."""
+    """A failure because an asset or a task does not exist, or this account may not see it."""
 
 
 def explained(error: Exception, project: str) -> CropmapError:

@@ -10,7 +10,7 @@ import ee
 from features.errors import InputError
 from features.notes import Note
 from features.scenes.clouds import THICK_CLOUD_BLUE, usual_haze_limit
-from features.sensors import QualityBand, sensor_title
+from features.sensors import QualityBand, Sensor, sensor_title
 from features.sensors.definition import Collection
 from features.sensors.registry import SENSORS
 from features.sensors.sentinel1 import COLLECTION
@@ -63,9 +63,13 @@ class Granule:
         return f"{self.collection.id}/{self.index}"
 
     @property
+    def sensor(self) -> Sensor:
+        return self.collection.sensor
+
+    @property
     def _needs_spectral_test(self) -> bool:
         """Whether its masks may say nothing, so that it is screened by colour as a local scene would be."""
-        has_bands = all(map(self.collection.sensor.band_for, ("blue", "red")))
+        has_bands = all(map(self.sensor.band_for, ("blue", "red")))
         return has_bands and self.least_score is None and all(mask.may_be_empty for mask in self.collection.masks)
 
     @property
@@ -77,12 +81,12 @@ class Granule:
 
     def selected(self, bands: list[str]) -> ee.Image:
         """The collection's own numbers under our band names."""
-        names = dict(zip(self.collection.sensor.bands, self.collection.stored_names, strict=True))
+        names = dict(zip(self.sensor.bands, self.collection.stored_names, strict=True))
         return ee.Image(self.id).select([names[band] for band in bands], bands)
 
     def stored(self, bands: list[str]) -> ee.Image:
         """The `selected` bands, with a radar's speckle reduced."""
-        if not self.collection.sensor.radar:
+        if not self.sensor.radar:
             return self.selected(bands)
         power = ee.Image.constant(10).pow(self.selected(bands).updateMask(self.clear()).divide(10))
         return power.focalMean(1, "square", "pixels").log10().multiply(10).rename(bands)
@@ -119,7 +123,7 @@ def imagery_notes(granules: Sequence[Granule]) -> list[Note]:
     notes = []
     optical = [granule for granule in granules if granule.collection.cloud_scores]
     if unscored := [granule for granule in optical if granule.least_score is None]:
-        first, title = unscored[0], sensor_title(unscored[0].collection.sensor.name)
+        first, title = unscored[0], sensor_title(unscored[0].sensor.name)
         notes.append(
             Note(
                 f"Cloud Score+ has nothing for {len(unscored)} of the {len(optical)} {title} scenes, the first on "
@@ -129,6 +133,6 @@ def imagery_notes(granules: Sequence[Granule]) -> list[Note]:
             )
         )
     if radar := next((granule for granule in granules if granule.orbit), None):
-        title, way = sensor_title(radar.collection.sensor.name), "升轨" if radar.orbit == "ascending" else "降轨"
+        title, way = sensor_title(radar.sensor.name), "升轨" if radar.orbit == "ascending" else "降轨"
         notes.append(Note(f"Only {title}'s {radar.orbit} passes were used.", f"仅使用了 {title} 的{way}影像。"))
     return notes

@@ -23,10 +23,12 @@ class Constant(ee.List):
 
 
 def crs_of(grid: GeoBox) -> str:
+    """A grid's CRS, as the service names it."""
     return str(grid.crs)
 
 
 def projection_of(grid: GeoBox) -> ee.Projection:
+    """A grid's CRS and transform."""
     return ee.Projection(crs_of(grid), list(grid.transform[:6]))
 
 
@@ -46,6 +48,7 @@ def pixel_grid(grid: GeoBox) -> dict[str, Any]:
 
 
 def rectangle(grid: GeoBox) -> ee.Geometry:
+    """A grid's outline, with straight edges in its own CRS."""
     return ee.Geometry.Rectangle(list(grid.boundingbox), crs_of(grid), False, True)
 
 

@@ -58,6 +58,7 @@ def read_pixels(
 
 
 def quadrants(window: GeoBox) -> list[GeoBox]:
+    """A window in up to four parts."""
     return [window[block.slices] for block in blocks_of(window, math.ceil(max(window.shape) / 2))]
 
 

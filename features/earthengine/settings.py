@@ -13,6 +13,7 @@ from features.settings import Settings
 
 
 def is_loopback(url: str | None) -> bool:
+    """Whether an address is on this machine."""
     host = urlsplit(url or "").hostname or ""
     try:
         return ip_address(host).is_loopback
@@ -55,7 +56,7 @@ class EarthEngineSettings(Settings):
     """The side in pixels of each piece of a download. Areas and previews use pieces twice as wide."""
 
     def with_orbit_of(self, trained: Iterable[Series]) -> Self:
-        """Radar from the side that a model learned it from, unless another was asked for."""
+        """These settings with the orbit direction that a model learned from, unless another was asked for."""
         learned = next((series.sensor.orbit for series in trained if series.sensor.orbit), None)
         return self.model_copy(update={"orbit": self.orbit or learned})
 

@@ -23,6 +23,8 @@ RECURSION_LIMIT = 10_000
 
 @dataclass(frozen=True)
 class Account:
+    """A Cloud project, and the credentials to use it with."""
+
     project: str
     credentials: Any = field(repr=False)
 
@@ -32,7 +34,7 @@ class Account:
 
 
 def find_account(project: str | None, settings: EarthEngineSettings) -> Account:
-    """The key file that the environment names, else the user's stored sign-in. Loopback gets neither."""
+    """The account of the key file that the environment names, else of the stored sign-in. Loopback gets neither."""
     credentials, own_project = (None, None) if is_loopback(settings.url) else _credentials()
     project = project or own_project or getattr(credentials, "quota_project_id", None)
     if not project:
@@ -62,6 +64,7 @@ def _credentials() -> tuple[Any, str | None]:
 
 
 def initialise(account: Account, settings: EarthEngineSettings) -> None:
+    """Point the Earth Engine client at the service, as `account`."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     # Otherwise the credentials of an earlier sign-in would be kept.
     ee.data.reset()
@@ -72,7 +75,7 @@ def initialise(account: Account, settings: EarthEngineSettings) -> None:
 
 
 class _Transport:
-    """Gives every call a deadline, those of the sign-in too, which `ee.data.setDeadline` comes too late for."""
+    """The client's HTTP layer, with a deadline on every call. `ee.data.setDeadline` comes too late for the sign-in."""
 
     def __init__(self, settings: EarthEngineSettings) -> None:
         self.session = requests.Session()

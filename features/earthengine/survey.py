@@ -24,7 +24,7 @@ LEAST_RADAR_COVER = 0.5
 
 
 class Surveyor:
-    """Looks at `region`, which is in the CRS of `grid`. `granules` holds all that it has met, by id."""
+    """A survey of the scenes over `region`, which is in the CRS of `grid`. `granules` holds all it has met, by id."""
 
     def __init__(self, client: Client, grid: GeoBox, region: shapely.Geometry) -> None:
         self.client, self.grid = client, grid
@@ -94,7 +94,7 @@ class Surveyor:
     def _measure(self, granules: list[Granule], tile_scale: int) -> dict[str, tuple[float, float]]:
         bands = {"all": ee.Image.constant(1)}
         for number, granule in enumerate(granules):
-            covered = bands[f"covered{number}"] = granule.selected([granule.collection.sensor.key_band]).mask().gt(0)
+            covered = bands[f"covered{number}"] = granule.selected([granule.sensor.key_band]).mask().gt(0)
             bands[f"clear{number}"] = covered.And(granule.clear())
         # Each band is unmasked by itself, or the stack would keep only the ground that all scenes share.
         stack = literals.stacked([band.unmask(0, False).rename(name) for name, band in bands.items()])
@@ -111,7 +111,10 @@ class Surveyor:
         return {granule.id: (share[f"covered{n}"], share[f"clear{n}"]) for n, granule in enumerate(granules)}
 
     def _one_direction(self, scenes: list[Acquisition]) -> list[Acquisition]:
-        """A field looks different from the east and from the west. Radar that misses most of the region is dropped."""
+        """The radar scenes of the orbit direction that covers more.
+
+        A field looks different from the east and from the west. Radar that misses most of the region is dropped.
+        """
         cover: dict[str | None, float] = defaultdict(float)
         for scene in scenes:
             cover[self.granules[scene.id].orbit] += scene.clear

@@ -1,0 +1,1 @@
+"""The local evaluator of a recipe, and its kernels."""

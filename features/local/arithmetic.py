@@ -26,7 +26,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 @dataclass(frozen=True)
 class Program:
-    """Instructions shaped (n, 5): the operator, the register written, and up to three operands."""
+    """A compiled formula. Instructions shaped (n, 5): the operator, the register written, and up to three operands."""
 
     instructions: np.ndarray
     numbers: np.ndarray
@@ -37,7 +37,7 @@ class Program:
 
 
 def compile_formula(node: Node, rows: Mapping[str, int]) -> Program:
-    """`rows` gives each layer's row in the stack that the program will read."""
+    """A parsed formula as a program. `rows` gives each layer's row in the stack that the program will read."""
     compiler = _Compiler(rows)
     evaluate(node, compiler)
     return Program(np.array(compiler.instructions, np.int64), np.array(compiler.numbers, np.float64))

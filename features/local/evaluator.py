@@ -23,7 +23,7 @@ class Observations(Protocol):
 
 
 class Evaluator:
-    """Computes the layers `names`, reading only the bands that they need. One instance serves many threads."""
+    """The local evaluator of a recipe's layers `names`. It reads only the bands they need, and serves many threads."""
 
     def __init__(self, recipe: Recipe, names: Sequence[str]) -> None:
         self.recipe, self.names = recipe, tuple(names)

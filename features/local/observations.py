@@ -1,7 +1,6 @@
 """Clear observations from scenes on disk or in a catalogue: tiles mosaicked by day, days reduced by their median."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 from odc.geo.geobox import GeoBox
@@ -13,7 +12,7 @@ from features.scenes.scene import Scene
 
 
 class SceneObservations:
-    """The pixels of one window, or only those that the (rows, columns) index arrays `pick` take from it."""
+    """Scenes' clear values on one window, or on the pixels that the (rows, columns) arrays `pick` take from it."""
 
     def __init__(
         self, scenes: Sequence[Scene], window: GeoBox, pick: tuple[np.ndarray, np.ndarray] | None = None
@@ -51,9 +50,8 @@ class SceneObservations:
 
     def _days(self, series: Series, period: Period) -> list[list[tuple[SceneReader, np.ndarray]]]:
         """Each day's tiles with their cloud masks. A tile with nothing clear here is not read any further."""
-        scenes = [scene for scene in self.scenes if scene.sensor.name == series.sensor.name and period.holds(scene.day)]
         days = []
-        for _, tiles in groupby(sorted(scenes, key=lambda scene: (scene.day, scene.id)), lambda scene: scene.day):
+        for tiles in series.days(period, self.scenes):
             readers = [SceneReader(scene, self.window) for scene in tiles]
             masks = [(r, (r.cloudy_at(*self.pick) if self.pick else r.cloudy()).ravel()) for r in readers]
             days.append([(reader, cloudy) for reader, cloudy in masks if not cloudy.all()])

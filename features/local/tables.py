@@ -19,7 +19,9 @@ _ANY_LEAP_YEAR = 2000
 
 @dataclass(frozen=True)
 class TableRecipe:
-    """`columns` and `scales` give the table's column and divisor for each of the recipe's composites.
+    """A recipe whose composites are a table's columns.
+
+    `columns` and `scales` give the table's column and divisor for each of the recipe's composites.
 
     `others` gives the median of every other column, which fills its gaps.
     """
@@ -31,7 +33,7 @@ class TableRecipe:
 
     @classmethod
     def fit(cls, table: pd.DataFrame, settings: FeatureSettings) -> "TableRecipe":
-        """`table` holds numbers, with NaN for gaps."""
+        """The recipe for a table's columns. `table` holds numbers, with NaN for gaps."""
         series, columns = _find_series(list(table.columns))
         medians = table.median().fillna(0.0)
         scales = _scales(columns, medians)
@@ -74,7 +76,7 @@ class _TableObservations:
 
 
 def _scales(columns: dict[str, str], medians: pd.Series) -> dict[str, float]:
-    """Reflectance is often stored times 10,000, and EVI needs it from 0 to 1."""
+    """Each column's divisor. Reflectance is often stored times 10,000, and EVI needs it from 0 to 1."""
     optical = [name for name in columns if not name.startswith(SENTINEL_1.bands)]
     stored_whole = medians[[columns[name] for name in optical]].median() > 10
     return {name: 10_000.0 if stored_whole and name in optical else 1.0 for name in columns}
@@ -100,7 +102,10 @@ def _band_name(text: str) -> str:
 
 
 def _periods(stamps: list[str]) -> tuple[Period, ...]:
-    """Empty unless every stamp is YYYYMMDD, YYYYMM or MMDD. The last kind is taken in the columns' order."""
+    """The periods that columns' date stamps name.
+
+    Empty unless every stamp is YYYYMMDD, YYYYMM or MMDD. The last kind is taken in the columns' order.
+    """
     periods: list[Period] = []
     try:
         for stamp in stamps:

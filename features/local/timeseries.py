@@ -41,6 +41,7 @@ def median_of_clear(days: np.ndarray, out: np.ndarray) -> None:
 
 @njit(cache=True, nogil=True)
 def count_gaps(values: np.ndarray) -> int:
+    """The number of NaNs."""
     gaps = 0
     for i in range(values.size):
         gaps += np.isnan(values[i])

@@ -21,6 +21,8 @@ STACK_VALUES = 64_000_000
 
 
 class Block(NamedTuple):
+    """A rectangle of pixels of a grid."""
+
     row: int
     column: int
     height: int
@@ -32,7 +34,7 @@ class Block(NamedTuple):
 
 
 def blocks_of(grid: GeoBox, side: int, shift: int = 0) -> list[Block]:
-    """Row by row. The first row and column are `shift` pixels narrower."""
+    """The blocks that tile a grid, row by row. The first row and column are `shift` pixels narrower."""
     rows, columns = ([0, *range(side - shift % side, length, side), length] for length in grid.shape.yx)
     return [
         Block(top, left, bottom - top, right - left)
@@ -47,6 +49,7 @@ def in_panels(blocks: Sequence[Block]) -> list[Block]:
 
 
 def block_side(evaluator: Evaluator) -> int:
+    """The side of the largest block whose layers fit in a thread's memory."""
     side = LARGEST_BLOCK
     while side > 32 and side**2 * len(evaluator.rows) > STACK_VALUES:
         side //= 2
@@ -84,7 +87,10 @@ class Patches:
 
 
 def patches_around(rows: np.ndarray, columns: np.ndarray, halo: int, layers: int) -> Iterator[Patches]:
-    """Pixels that lie close together share a patch, where that makes less work."""
+    """The patches that reach `halo` around each pixel.
+
+    Pixels that lie close together share a patch, where that makes less work.
+    """
     pixels = np.array([rows, columns], np.int64)
     blocks = (pixels[0] // LARGEST_BLOCK << 32) + pixels[1] // LARGEST_BLOCK
     order = np.argsort(blocks, kind="stable")

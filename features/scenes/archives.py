@@ -9,9 +9,8 @@ from pathlib import Path
 
 from rasterio.env import set_gdal_config
 
-from features.errors import InputError
 from features.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_MEMBERS, refuse_past
-from features.scenes.scene import IN_ARCHIVE, Source
+from features.scenes.scene import IN_ARCHIVE, Source, unreadable
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 MAX_METADATA_BYTES = 64 * 2**20
@@ -25,10 +24,7 @@ def _named_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error) as error:
-        raise InputError(
-            f"{name} cannot be read, and may be truncated or corrupt ({error}). Download it again, or move it out of "
-            "the imagery folder."
-        ) from None
+        raise unreadable(name, error) from None
 
 
 def _entries(path: Path) -> Iterator[tuple[str, int, bool]]:

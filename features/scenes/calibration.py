@@ -133,7 +133,10 @@ def _without_empty_qa60(scene: Scene) -> Scene:
 
 
 def _has_black_border(stack: Stack) -> bool:
-    """In a picture zero is also the deepest shadow, but that is never a large share of every band."""
+    """Whether zero is fill in a picture.
+
+    In a picture zero is also the deepest shadow, but that is never a large share of every band.
+    """
     if "alpha" in stack.layers:
         return False
     samples = (stored_sample(layer) for layer in stack.layers.values())

@@ -23,12 +23,8 @@ def _drop(found: Found, unwanted: Callable[[Scene], object], en: str, zh: str) -
     found.scenes = [scene for scene in found.scenes if not unwanted(scene)]
 
 
-def _optical(found: Found) -> list[Scene]:
-    return [scene for scene in found.scenes if not scene.sensor.radar]
-
-
 def _keep_only(found: Found, kind: Callable[[Scene], str], key: str, wanted: str | None) -> None:
-    present = sorted({kind(scene) for scene in _optical(found)})
+    present = sorted({kind(scene) for scene in found.optical})
     if not (wanted and present):
         return
     if wanted.lower() not in map(str.lower, present):
@@ -42,13 +38,13 @@ def _keep_only(found: Found, kind: Callable[[Scene], str], key: str, wanted: str
 
 
 def _drop_strays(found: Found) -> None:
-    """Colour pictures and lone bands that lie beside fuller scenes were made from them."""
+    """Drop colour pictures and lone bands that lie beside fuller scenes, since they were made from those."""
 
     def is_stray(scene: Scene) -> bool:
         is_picture = scene.level == UNCALIBRATED and set(scene.sensor.bands) <= {"red", "green", "blue"}
         return not scene.sensor.radar and (is_picture or (len(scene.sensor.bands) == 1 and not scene.version))
 
-    if not all(map(is_stray, _optical(found))):
+    if not all(map(is_stray, found.optical)):
         _drop(
             found,
             is_stray,
@@ -112,11 +108,9 @@ def _give_dates(found: Found, settings: SceneSettings, spans: Spans | None) -> N
             f"其日期 {day} 不在所选日期之内",
         )
     elif not all(scene.dated for scene in found.scenes):
-        found.notes.append(
-            Note(
-                "The imagery has no date, so 1970-01-01 stands for it. To give it one, set scenes.date.",
-                "影像没有日期，暂以 1970-01-01 代替，可用 scenes.date 指定。",
-            )
+        found.note(
+            "The imagery has no date, so 1970-01-01 stands for it. To give it one, set scenes.date.",
+            "影像没有日期，暂以 1970-01-01 代替，可用 scenes.date 指定。",
         )
 
 
@@ -144,7 +138,7 @@ def choose_scenes(found: Found, settings: SceneSettings, spans: Spans | None) ->
     _keep_only(found, lambda scene: scene.sensor.name, "sensor", settings.sensor)
     _keep_only(found, lambda scene: scene.level, "level", settings.level)
     _drop_strays(found)
-    if not settings.date and any(scene.dated for scene in _optical(found)):
+    if not settings.date and any(scene.dated for scene in found.optical):
         _drop(
             found,
             lambda scene: not scene.dated,
@@ -154,23 +148,19 @@ def choose_scenes(found: Found, settings: SceneSettings, spans: Spans | None) ->
     _drop_repeats(found)
     _give_dates(found, settings, spans)
     found.scenes.sort(key=lambda scene: (scene.time, scene.id))
-    optical = _optical(found)
+    optical = found.optical
     _refuse_mixture(optical, lambda scene: scene.sensor.name, "sensors", "sensor")
     stated = [scene for scene in optical if scene.level != UNKNOWN_LEVEL]
     comparable = optical if any(scene.level == UNCALIBRATED for scene in optical) else stated
     _refuse_mixture(comparable, lambda scene: scene.level, "processing levels", "level")
     if 0 < len(stated) < len(optical):
         level, count = stated[0].level, len(optical) - len(stated)
-        found.notes.append(
-            Note(
-                f"{count} scenes do not state their level, and are taken as {level}.",
-                f"有 {count} 景影像未注明处理级别，按 {level} 处理。",
-            )
+        found.note(
+            f"{count} scenes do not state their level, and are taken as {level}.",
+            f"有 {count} 景影像未注明处理级别，按 {level} 处理。",
         )
         found.scenes = [replace(s, level=level) if s.level == UNKNOWN_LEVEL else s for s in found.scenes]
     if settings.only_bands:
         found.scenes = [_keep_bands(scene, settings.only_bands) for scene in found.scenes]
-    _refuse_missing_bands(
-        _optical(found), "Download it again, remove it, or list the shared bands in scenes.only_bands."
-    )
+    _refuse_missing_bands(found.optical, "Download it again, remove it, or list the shared bands in scenes.only_bands.")
     _refuse_missing_bands([scene for scene in found.scenes if scene.sensor.radar], "Add the file, or remove the scene.")

@@ -54,7 +54,9 @@ def _decode(chunk: Chunk) -> np.ndarray:
 
 
 class ChunkCache:
-    """Least recently used first out, except that chunks which a scan has passed go before any other.
+    """The decoded chunks in memory and on disk.
+
+    Least recently used first out, except that chunks which a scan has passed go before any other.
 
     With many scenes, what a scan still needs does not fit in memory. That goes to disk, which is quicker to read back
     than any format is to decode.
@@ -120,7 +122,7 @@ class ChunkCache:
                 self._changed.notify_all()
 
     def _make_room(self, size: int) -> dict[Chunk, np.ndarray]:
-        """Returns the evicted chunks that are worth keeping on disk."""
+        """Evict chunks until `size` more bytes fit, and return those that are worth keeping on disk."""
         evicted = {}
         while self._spent and self._spent_bytes > min(MAX_SPENT_BYTES, MAX_BYTES - size - self._live_bytes):
             chunk, pixels = self._spent.popitem(last=False)

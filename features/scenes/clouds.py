@@ -42,7 +42,10 @@ def usual_haze_limit(level: str) -> float:
 
 
 def looks_cloudy(scene: Scene, band: Callable[[str], np.ndarray], limit: float) -> np.ndarray:
-    """The haze-optimised transform of Zhang et al. (2002): over clear land, blue is close to half of red."""
+    """Where a scene fails the spectral test.
+
+    The haze-optimised transform of Zhang et al. (2002): over clear land, blue is close to half of red.
+    """
     blue, red = (band(str(scene.sensor.band_for(role))) for role in ("blue", "red"))
     hazy = (blue - np.float32(0.5) * red > limit) | (blue > THICK_CLOUD_BLUE)
     # Muddy water and grey streets are bluish too, but dark in the near infrared.

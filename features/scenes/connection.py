@@ -25,16 +25,18 @@ logging.getLogger("pystac_client.stac_api_io").addFilter(lambda _: False)
 
 
 def is_remote(address: str) -> bool:
+    """Whether an address is on a server, and not on disk."""
     return "://" in address and not address.startswith("file://")
 
 
 def not_stac(address: str) -> InputError:
+    """The error for a document that is not STAC."""
     return InputError(f"{redact(address)} is not a STAC document. Give a catalogue, a collection or an item.")
 
 
 @contextmanager
 def _named_errors(address: str) -> Iterator[None]:
-    """The libraries' own errors quote whole addresses and answers, so none is passed on."""
+    """Raise our own errors in place of the libraries', which quote whole addresses and answers."""
     try:
         yield
     except (APIError, RequestException) as error:

@@ -24,10 +24,10 @@ from rasterio.env import set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
-from features.errors import InputError, ServiceError
+from features.errors import ServiceError
 from features.redaction import redact
 from features.scenes import remote
-from features.scenes.scene import IN_ARCHIVE, OWN_MASK, Source, file_stamp
+from features.scenes.scene import IN_ARCHIVE, OWN_MASK, Source, file_stamp, unreadable
 
 Result = TypeVar("Result")
 
@@ -120,8 +120,11 @@ def with_sidecars(source: Source) -> Source:
 
 
 def _opening(source: Source) -> AbstractContextManager:
-    """One thread at a time reads a file's header: rasterio holds the GIL for part of that, and could wait for a
-    download by another thread which needs it."""
+    """The lock on a file's header.
+
+    One thread at a time reads a file's header: rasterio holds the GIL for part of that, and could wait for a download
+    by another thread which needs it.
+    """
     return _locks[hash(source.path) % len(_locks)]
 
 
@@ -156,10 +159,7 @@ def with_dataset(source: Source, work: Callable[[DatasetReader], Result], overvi
         try:
             return _use(_local_path(source), source, overview, work)
         except (RasterioError, CPLE_BaseError, OSError) as error:
-            raise InputError(
-                f"{source.name} cannot be read, and may be truncated or corrupt ({_first_cause(error)}). "
-                "Download it again, or move it out of the imagery folder."
-            ) from None
+            raise unreadable(source.name, _first_cause(error)) from None
     for attempt in range(access.retries + 1):
         time.sleep(attempt and access.first_wait * 2 ** (attempt - 1))
         path, options = remote.locate(source, access)

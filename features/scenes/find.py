@@ -44,11 +44,11 @@ def _refuse_nothing(imagery: str, found: Found) -> None:
 
 
 def _describe_screening(found: Found) -> None:
-    optical = [scene for scene in found.scenes if not scene.sensor.radar]
+    optical = found.optical
     for source, text in SCREENING.items():
         if count := sum(scene.cloud_source == source for scene in optical):
             en = f"{count} of {len(optical)} scenes have no cloud information, and {text}."
-            found.notes.append(Note(en, f"{len(optical)} 景影像中有 {count} 景没有云信息，{text.zh}。"))
+            found.note(en, f"{len(optical)} 景影像中有 {count} 景没有云信息，{text.zh}。")
 
 
 def find_scenes(
@@ -77,7 +77,7 @@ def find_scenes(
             span = Note(f"{len(days)} days from {days[0]} to {days[-1]}", f"{days[0]} 至 {days[-1]} 的 {len(days)} 天")
             has = joined(days) if len(days) <= 12 else span
             en = f"No scene is of the dates asked for. The imagery has {has}."
-            found.notes.append(Note(en, f"所选日期没有影像。现有影像的日期为 {has.zh}。"))
+            found.note(en, f"所选日期没有影像。现有影像的日期为 {has.zh}。")
     choose_scenes(found, settings, spans)
     if masks:
         attach_masks(found, masks, settings)
@@ -85,5 +85,5 @@ def find_scenes(
         found.scenes = list(map_threads(with_spectral_test, found.scenes))
     _describe_screening(found)
     for name, reason in found.skipped[:SKIPPED_NOTED]:
-        found.notes.append(Note(f"{name} was passed over: {reason}.", f"已跳过 {name}：{reason.zh}。"))
+        found.note(f"{name} was passed over: {reason}.", f"已跳过 {name}：{reason.zh}。")
     return found

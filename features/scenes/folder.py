@@ -96,7 +96,7 @@ def _take_landsat_products(files: Files) -> dict[PurePosixPath, Files]:
 
 
 class FolderSearch:
-    """One search. `found` and `cloud_masks` hold what it met."""
+    """One search of a folder, an archive or a file. `found` and `cloud_masks` hold what it met."""
 
     def __init__(self, settings: SceneSettings, bounds: Bounds | None, spans: Spans | None) -> None:
         self.settings, self.bounds, self.spans = settings, bounds, spans
@@ -136,7 +136,7 @@ class FolderSearch:
         return True
 
     def _has_wanted_name(self, name: str) -> bool:
-        """A product's name begins with its date, which spares opening those of other dates."""
+        """Whether the date in a product's name is wanted, which spares opening those of other dates."""
         return not re.match(r"S2._MSIL|L[CETO]\d", name) or self._is_wanted(names.time_in(name))
 
     def _products(self, products: dict[PurePosixPath, Files], read: Callable[[str, Files], list[Scene]]) -> None:
@@ -187,4 +187,4 @@ class FolderSearch:
         reason = skipped.reason
         self._skip(path, reason)
         if isinstance(skipped, rasters.UnnamedBands):
-            self.found.notes.append(Note(f"{path.name} was not used: {reason}.", f"未使用 {path.name}：{reason.zh}。"))
+            self.found.note(f"{path.name} was not used: {reason}.", f"未使用 {path.name}：{reason.zh}。")

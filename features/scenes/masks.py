@@ -10,7 +10,7 @@ import numpy as np
 
 from features.errors import InputError
 from features.grid import overlaps
-from features.notes import Note, joined
+from features.notes import joined
 from features.scenes import names, rasters
 from features.scenes.files import header, with_sidecars
 from features.scenes.scene import UNDATED, Found, Mask, Scene, Source, StoredBand
@@ -81,7 +81,7 @@ def attach_masks(found: Found, sources: list[Source], settings: SceneSettings) -
         masks = [mask for mask in masks if overlaps(header(mask.layer.source).grid, scene.grid)]
         return replace(scene, masks=(*scene.masks, *masks))
 
-    optical = [scene for scene in found.scenes if not scene.sensor.radar]
+    optical = found.optical
     days = {scene.day for scene in optical}
     changed = {scene.id: masked(scene) for scene in optical}
     bare = [scene for scene in optical if changed[scene.id].masks == scene.masks]
@@ -92,5 +92,5 @@ def attach_masks(found: Found, sources: list[Source], settings: SceneSettings) -
         )
     if 0 < len(bare) < len(optical):
         listed = joined(sorted({scene.day for scene in bare}))
-        found.notes.append(Note(f"There is no cloud-mask file for {listed}.", f"以下日期没有云掩膜文件：{listed.zh}。"))
+        found.note(f"There is no cloud-mask file for {listed}.", f"以下日期没有云掩膜文件：{listed.zh}。")
     found.scenes = [changed.get(scene.id, scene) for scene in found.scenes]

@@ -69,6 +69,7 @@ def baseline_in(text: str) -> float | None:
 
 
 def words_in(text: str) -> set[str]:
+    """The runs of letters in a name, in lower case."""
     return set(re.findall(r"[a-z]+", text.lower()))
 
 

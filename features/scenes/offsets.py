@@ -46,6 +46,7 @@ def negative_share(scene: Scene) -> float:
 
 
 def refuse_negatives(scene: Scene, remedy: str) -> None:
+    """Stop if many clear pixels are well below zero."""
     if negative_share(scene) > MANY:
         raise InputError(
             f"Many reflectances of {scene.id} are negative, so its offset seems to be removed twice. {remedy}"
@@ -53,7 +54,10 @@ def refuse_negatives(scene: Scene, remedy: str) -> None:
 
 
 def checked_product(scene: Scene, stated: float | None) -> Scene:
-    """A product that a tool has cropped or converted may have lost the offset that its metadata still lists."""
+    """A product's scene, once its pixels agree with its offset.
+
+    A product that a tool has cropped or converted may have lost the offset that its metadata still lists.
+    """
     layer = scene.layers[0][1]
     is_as_shipped = layer.source.name.endswith(".jp2") and scene.grid.width in TILE_WIDTHS
     if is_as_shipped or not layer.scaling.offset:
@@ -70,7 +74,10 @@ def _has_dark_pixels(survey: Survey) -> bool:
 
 
 def _has_bright_vegetation(survey: Survey) -> bool:
-    """Dense vegetation reflects under 0.06 in the red. Here it reflects 0.1 more, and nothing is darker than that."""
+    """Whether vegetation is as bright as the offset would make it.
+
+    Dense vegetation reflects under 0.06 in the red. Here it reflects 0.1 more, and nothing is darker than that.
+    """
     if not {"B4", "B8"} <= set(survey.scene.sensor.bands) or _has_dark_pixels(survey):
         return False
     red, nir = survey.band("B4"), survey.band("B8")
@@ -80,7 +87,10 @@ def _has_bright_vegetation(survey: Survey) -> bool:
 
 
 def plainly_has_offset(scene: Scene) -> bool:
-    """Thin cloud brightens vegetation too, so this needs an SCL by which most of the scene is clear."""
+    """Whether the pixels leave no doubt that they hold the offset.
+
+    Thin cloud brightens vegetation too, so this needs an SCL by which most of the scene is clear.
+    """
     survey = Survey(scene)
     if scene.cloud_source != "SCL" or not _has_bright_vegetation(survey):
         return False

@@ -82,7 +82,7 @@ class FileBand:
         return Chunk(self.source, self.overview, self._bands, top, left, height, width)
 
     def _block(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """(bands, rows, columns) at strictly ascending indices."""
+        """The stored values (bands, rows, columns) at strictly ascending indices."""
         height, width = self._chunk_shape(sparse=len(rows) < FEW_ROWS or rows[-1] - rows[0] > 3 * len(rows))
         pieces = list(product(_split(rows, height), _split(cols, width)))
         chunks = [self._chunk(down[0], across[0], height, width) for down, across in pieces]
@@ -96,7 +96,7 @@ class FileBand:
         return stored
 
     def _points(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """(bands, points)."""
+        """The stored values (bands, points)."""
         top, left = int(rows.min()), int(cols.min())
         bottom, right = int(rows.max()) + 1, int(cols.max()) + 1
         if (bottom - top) * (right - left) <= 8 * len(rows):

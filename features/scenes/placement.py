@@ -17,7 +17,9 @@ STEP = 16
 
 @dataclass(frozen=True)
 class Lattice:
-    """The window's part `target` shows the file's `rows` × `cols`, both strictly ascending.
+    """A placement by whole rows and columns.
+
+    The window's part `target` shows the file's `rows` × `cols`, both strictly ascending.
 
     Where the file is coarser, `repeats` says which of those each row and each column of the target shows.
     """
@@ -30,7 +32,7 @@ class Lattice:
 
 @dataclass(frozen=True)
 class Scatter:
-    """The pixels where `target` is true show the file's (rows[i], cols[i])."""
+    """A placement pixel by pixel. The pixels where `target` is true show the file's (rows[i], cols[i])."""
 
     rows: np.ndarray
     cols: np.ndarray
@@ -59,7 +61,7 @@ def _scatter(file: GeoBox, position: np.ndarray) -> Scatter:
 
 
 def place_points(window: GeoBox, file: GeoBox, rows: np.ndarray, cols: np.ndarray) -> Scatter:
-    """For some pixels of a window."""
+    """Where some pixels of a window lie in a file."""
     return _scatter(file, _position(window, file, rows, cols))
 
 
@@ -87,7 +89,10 @@ def _axis(count: int, step: float, start: float, size: int) -> tuple[np.ndarray,
 
 
 def _grid_key(grid: GeoBox) -> tuple:
-    """Equal for equal grids. A GeoBox's own hash writes out its CRS as WKT every time, which is slow."""
+    """A cache key for a grid.
+
+    Equal for equal grids. A GeoBox's own hash writes out its CRS as WKT every time, which is slow.
+    """
     return grid.height, grid.width, grid.affine[:6], str(grid.crs)
 
 
@@ -98,7 +103,7 @@ class _Keyed:
 
 
 def place(window: GeoBox, file: GeoBox) -> Lattice | Scatter:
-    """For a whole window. Bands and scenes on one grid share the answer."""
+    """Where a whole window lies in a file. Bands and scenes on one grid share the answer."""
     return _place(_Keyed(_grid_key(window), window), _Keyed(_grid_key(file), file))
 
 

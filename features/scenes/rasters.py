@@ -55,7 +55,7 @@ class Stack:
 
 
 def time_of(path: PurePosixPath, head: Header, settings: SceneSettings) -> datetime:
-    """From a raster's tags, else its name, else its folders unless the config gives a date."""
+    """A raster's time: from its tags, else its name, else its folders unless the config gives a date."""
     tagged = next(filter(None, (names.time_in(head.tags.get(key, "")) for key in DATE_TAGS)), None)
     named = names.time_in(path.name)
     if tagged and not (named and named.date() == tagged.date()):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from odc.geo.geobox import GeoBox
 
+from features.errors import InputError
 from features.notes import Note
 from features.redaction import redact
 from features.scaling import Scaling
@@ -113,7 +114,7 @@ class Scene:
 
     @property
     def dated(self) -> bool:
-        """False when nothing told the date, and `day` is a placeholder."""
+        """Whether anything told the date. If not, `day` is a placeholder."""
         return self.time != UNDATED
 
     @property
@@ -126,13 +127,13 @@ class Scene:
 
     @property
     def cloud_source(self) -> str:
-        """Such as "SCL", "QA60 and mask file", "spectral test" or "none"."""
+        """What screens the scene, such as "SCL", "QA60 and mask file", "spectral test" or "none"."""
         kinds = dict.fromkeys(mask.rule.name for mask in self.masks if mask.rule.marks_cloud)
         return " and ".join(kinds) or ("none" if self.haze_limit is None else "spectral test")
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the scene's files do, or the way in which they are read."""
+        """A hash that changes when any file that is read for the scene does, or the way in which it is read."""
         layers = [*(layer for _, layer in self.layers), *(mask.layer for mask in self.masks)]
         facts = (
             [name for name, _ in self.layers],
@@ -152,6 +153,13 @@ class Found:
     skipped: list[tuple[str, Note]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
+    @property
+    def optical(self) -> list[Scene]:
+        return [scene for scene in self.scenes if not scene.sensor.radar]
+
+    def note(self, en: str, zh: str) -> None:
+        self.notes.append(Note(en, zh))
+
 
 class NotAScene(Exception):
     """A file or item is passed over, for the `reason` given."""
@@ -159,6 +167,14 @@ class NotAScene(Exception):
     def __init__(self, en: str, zh: str) -> None:
         super().__init__(en)
         self.reason = Note(en, zh)
+
+
+def unreadable(name: str, cause: object) -> InputError:
+    """The error for a file or an archive that cannot be decoded."""
+    return InputError(
+        f"{name} cannot be read, and may be truncated or corrupt ({cause}). Download it again, or move it out of the "
+        "imagery folder."
+    )
 
 
 def in_spans(time: datetime, spans: Spans | None) -> bool:

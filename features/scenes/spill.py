@@ -17,7 +17,7 @@ MIN_FREE_BYTES = 2 * 2**30
 
 
 class Spill:
-    """Keeps the latest arrays, as far as the disk has room. One that is not kept is simply not found."""
+    """A store on disk for the latest arrays, as far as it has room. One that is not kept is simply not found."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

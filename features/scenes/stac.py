@@ -190,10 +190,8 @@ def search_catalogue(address: str, settings: SceneSettings, bounds: Bounds | Non
         ) from None
     found = Found([r for r in results if isinstance(r, Scene)], [r for r in results if isinstance(r, tuple)])
     if not wanted:
-        found.notes.append(
-            Note(
-                f"{redact(address)} has no scene of this place and these dates. Check scenes.collection too.",
-                f"{redact(address)} 中没有该地区、该时段的影像。也请检查 scenes.collection。",
-            )
+        found.note(
+            f"{redact(address)} has no scene of this place and these dates. Check scenes.collection too.",
+            f"{redact(address)} 中没有该地区、该时段的影像。也请检查 scenes.collection。",
         )
     return found

@@ -94,7 +94,10 @@ def with_spectral_test(scene: Scene) -> Scene:
 
 
 def _refuse_other_units(scene: Scene, survey: Survey, seen: int) -> None:
-    """Cloud and snow can reflect more than 1, but they are as bright in the red."""
+    """Stop if the near infrared is too bright to be reflectance.
+
+    Cloud and snow can reflect more than 1, but they are as bright in the red.
+    """
     red, nir = (scene.sensor.band_for(role) for role in ("red", "nir"))
     if red and nir and np.sum(survey.band(nir) > np.maximum(1, 2 * survey.band(red))) > IMPOSSIBLE_SHARE * seen:
         raise InputError(

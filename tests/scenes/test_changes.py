@@ -16,7 +16,9 @@ from features.parallel import map_threads
 from features.scenes import chunks
 from features.scenes.files import raster_files
 from features.scenes.release import reading_scenes
+from tests.earthengine.place import Place, command, read
 from tests.scenes.making import BANDS, fields, find, only, reflectance, whole, write
+from tests.standin import simulate_scenes
 
 NAME = "S2_20220312"
 
@@ -107,3 +109,21 @@ def test_an_archive_replaced_by_an_older_one_of_the_same_size(tmp_path, suffix):
         os.utime(archive, (2e9 - age, 2e9 - age))
         with reading_scenes():
             np.testing.assert_array_equal(whole(find(archive).scenes[0]).band("B4"), reflectance(fields()[2]))
+
+
+def test_a_rerun_after_the_files_behind_vrts_change(tmp_path):
+    place = Place(tmp_path, simulate_scenes(tmp_path / "store", size=48), None)
+    for path in place.simulation.folder.iterdir():
+        vrt_over(path, tmp_path / "scenes" / f"{path.stem}.vrt")
+
+    def mapped(out):
+        flags = place.arguments({"imagery": str(tmp_path / "scenes")}, local=True)
+        with reading_scenes():
+            assert command("run", *flags, "--out", tmp_path / out) == 0
+        return read(tmp_path / out / "map.tif")
+
+    first = mapped("out")
+    simulate_scenes(tmp_path / "store", size=48, seed=1)
+    again = mapped("out")
+    assert (again != first).any()
+    np.testing.assert_array_equal(again, mapped("fresh"))
