@@ -69,7 +69,7 @@ def write_photograph(path: Path, height: int, width: int) -> None:
 
 
 def run(tree: Path | str, image: Path, out: Path, **flags: object) -> dict:
-    return rules(tree, load_config(flags={"rules.image": image, "out": out, **flags}))
+    return rules(tree, load_config(flags={"rules.image": image, "out": out, **flags})).as_json()
 
 
 def as_command(tree: Path | str, image: Path, out: Path) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from cropmap.commands import (
     area,
     check,
     compare,
+    feature_stack,
     init,
     plan,
     predict,
@@ -22,8 +23,8 @@ from cropmap.commands import (
     select,
     status,
 )
+from cropmap.results import Run, open_run
 from features.errors import CropmapError, InputError, NotEnoughImagery, ServiceError
-from pipeline.notebook import Run, feature_stack, open_run
 from pipeline.runfolder import FileInUse, FolderBusy
 
 __all__ = [

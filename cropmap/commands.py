@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from cropmap.results import Run, open_run
 from features.errors import CropmapError, InputError
 from pipeline.config.loading import by_county, config_from, refuse_shared_folders
 from pipeline.config.schema import Config
 from pipeline.failures import named_errors
-from pipeline.notebook import Run, open_run
 from pipeline.results import AreaSummary, CompareSummary, RulesSummary, SeasonsSummary, SelectSummary
 
 if TYPE_CHECKING:
+    import ee
+
     from pipeline.commands.check import Checked
     from pipeline.engines.earthengine.ledger import Export
 
@@ -172,6 +174,14 @@ def rules(tree: File, *, config: File | None = None, **settings: Any) -> RulesSu
     from pipeline.commands.rules import rules
 
     return rules(tree if isinstance(tree, str) else Path(tree), config_from(config, settings))
+
+
+@named_errors()
+def feature_stack(config: File | None = None, **settings: Any) -> "ee.Image":
+    """Every feature of a region and a season on Earth Engine, as a run would compute it. It needs no samples."""
+    from pipeline.notebook import feature_stack
+
+    return feature_stack(config, **settings)
 
 
 @named_errors()

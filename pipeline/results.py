@@ -276,27 +276,14 @@ class AreaSummary(Areas, Summary):
     """The result of `area`."""
 
 
-class MapFacts(Areas, ImageryRecord):
-    """A map and its areas. `reused` names the stages that came from the cache."""
-
-    colours: dict[str, str]
-    features: list[str]
-    map: MapLocation
-    notes: list[Text]
-    reused: list[str] = []
-
-
-class Delivered(MapFacts):
-    """A map that was made with a model. `next_samples` is next_samples.csv."""
-
-    smoothing: Smoothing
-    next_samples: Rows = []
-
-
-class MapSummary(MapFacts, Summary):
-    """What the commands that make a map have in common."""
+class MapSummary(Areas, ImageryRecord, Summary):
+    """What the commands that make a map have in common. `reused` names the stages that came from the cache."""
 
     accuracy: AccuracyFigures
+    features: list[str]
+    map: MapLocation
+    next_samples: Rows = []
+    reused: list[str] = []
 
 
 class Learning(Assessed):
@@ -309,24 +296,26 @@ class Learning(Assessed):
     ensemble: dict[str, float] = {}
 
 
-class RunSummary(Learning, Delivered, MapSummary):
+class RunSummary(Learning, MapSummary):
     """The result of `run`."""
 
     COMMAND = "run"
 
     accuracy: WithheldAccuracy
+    smoothing: Smoothing
     samples: SampleCounts
     features_offered: int
     profile: Profile
 
 
-class PredictSummary(Delivered, MapSummary):
+class PredictSummary(MapSummary):
     """The result of `predict`, whose accuracy is unknown."""
 
     COMMAND = "predict"
 
     classifier: str
     model: Origin
+    smoothing: Smoothing
     shift: list[FeatureShift]
     unfamiliar_ha: float
 

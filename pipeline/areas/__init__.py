@@ -1,0 +1,1 @@
+"""Areas from a map: tables, sampling plans, estimates with intervals, and the workbook."""

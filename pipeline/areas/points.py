@@ -99,7 +99,7 @@ def _declared_strata(cells: pd.Series, strata: pd.Series, source: str) -> pd.Ser
 
 
 def _check_overlap(points: pd.DataFrame, strata: pd.Series, classified_ha: float) -> list[Note]:
-    """The sampled land that this map classifies, judged by where the points fall, should be all that it classifies."""
+    """Check that the sampled land which this map classifies, judged by the points, is all that it classifies."""
     on_map = points["mapped"].notna().groupby(points["stratum"]).agg(["mean", "size"]).reindex(strata.index).fillna(1)
     share = on_map["mean"]
     se = np.sqrt((strata**2 * share * (1 - share) / on_map["size"]).sum())

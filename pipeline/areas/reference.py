@@ -110,7 +110,7 @@ def resolve_labels(
 
 
 def _refuse_slip(label: str, where: str, classes: Sequence[str]) -> None:
-    """A mistyped label would take its land from the class that was meant, so a near miss stops the job."""
+    """Raise for a label that nearly names a class, since a mistyped one would take that class's land."""
     key = label_key(label)
     remedy = f'Correct it, or say what it means with areas.relabel = {{ "{label}" = "CLASS" }}.'
     names = {label_key(name): name for name in classes}
@@ -125,10 +125,10 @@ def _refuse_slip(label: str, where: str, classes: Sequence[str]) -> None:
 
 def _read(path: Path, settings: SampleFileSettings, has_design: bool) -> tuple[pd.DataFrame, np.ndarray | None]:
     if has_design and path.suffix.lower() in TABLE_SUFFIXES and settings.x is None:
-        table = read_table(path, settings, as_text=True)
+        table = read_table(path, settings)
         if not any(table[name].notna().any() for name in columns_named(table, PLACE_NAMES)):
             return table, None
-    layer = read_layer(path, settings, as_text=True)
+    layer = read_layer(path, settings)
     table = pd.DataFrame(layer.drop(columns="geometry"))
     table.attrs = layer.attrs
     return table, reproject(layer.geometry.to_numpy(), layer.crs, LONLAT)

@@ -87,7 +87,7 @@ def run_area(
 
 
 def _notes_from_run(map_path: Path, view: MapView) -> list[Note]:
-    """The file shows masked and unobserved land as no-data, so only the run that made it knows how much there was."""
+    """The notes that come from the run behind a map. Only it knows how much land was masked or unobserved."""
     summary = run_summary(map_path)
     notes = [note for flag, note in WARNINGS.items() if is_marked(map_path, flag)]
     if NOT_THE_COUNTY.en in summary.get("areas", {}).get("notes", ()):

@@ -48,7 +48,7 @@ def mapped_hectares(tally: np.ndarray, legend: Legend) -> pd.Series:
 def area_tables(
     tally: np.ndarray, legend: Legend, estimates: pd.DataFrame | None = None, zone_names: Sequence[str] = ()
 ) -> AreaTables:
-    """`tally` is m² shaped (zones + 1, 256). `estimates` is in hectares, as the estimators of `classify` return it."""
+    """The tables for a tally of m², shaped (zones + 1, 256), and any `estimates` in hectares from `classify`."""
     mapped = mapped_hectares(tally, legend)
     if estimates is not None:
         mapped = mapped.reindex(mapped.index.union(estimates.index, sort=False), fill_value=0)

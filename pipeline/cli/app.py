@@ -1,13 +1,12 @@
 """The commands. Flags reach the settings through `settings_from`, so most parameters look unused here."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pipeline.cli import options as flag
 from pipeline.cli.options import settings_from
-from pipeline.cli.rules import rules
 from pipeline.cli.service import check, status
 
 if TYPE_CHECKING:
@@ -39,31 +38,12 @@ def _global_flags(
 
 
 @app.command()
+@flag.with_flags(*flag.RUN_FLAGS)
 def run(
     context: typer.Context,
     configs: Annotated[list[Path] | None, typer.Argument(metavar="[CONFIG.toml]...", show_default=False)] = None,
-    imagery: flag.Imagery = None,
-    samples: flag.Samples = None,
-    label: flag.Label = None,
-    dates: flag.Dates = None,
-    season: flag.Season = None,
-    boundary: flag.Boundary = None,
-    mask: flag.Mask = None,
-    preset: flag.Preset = None,
-    classifier: flag.Classifier = None,
-    project: flag.Project = None,
-    export: flag.Export = None,
-    detach: flag.Detach = False,
-    reference: flag.Reference = None,
-    design: flag.Design = None,
-    zones: flag.Zones = None,
-    parcels: flag.Parcels = None,
-    counties: flag.Counties = None,
-    language: flag.Language = None,
-    seed: flag.Seed = None,
     demo: Annotated[bool, typer.Option("--demo", help="Simulate a small county, and map that.")] = False,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Make a map, areas and a report. With several configs or counties, one failure does not stop the rest."""
     from pipeline.cli.batch import run_each
@@ -81,129 +61,116 @@ def run(
 
 
 @app.command()
+@flag.with_flags(*flag.IMAGERY_FLAGS, "mask", "detach", *flag.AREA_FLAGS, "language", *flag.COMMON_FLAGS)
 def predict(
     context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.skops, or the run folder that holds it.")],
-    imagery: flag.Imagery = None,
-    dates: flag.Dates = None,
-    season: flag.Season = None,
-    boundary: flag.Boundary = None,
-    mask: flag.Mask = None,
-    project: flag.Project = None,
-    export: flag.Export = None,
-    detach: flag.Detach = False,
-    reference: flag.Reference = None,
-    design: flag.Design = None,
-    zones: flag.Zones = None,
-    parcels: flag.Parcels = None,
-    language: flag.Language = None,
-    config: flag.ConfigFile = None,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Apply a saved model to another season or region."""
     from pipeline.cli.printing import show_map
     from pipeline.commands.predict import predict
 
-    show_map(predict(model, settings_from(context, config)))
+    show_map(predict(model, settings_from(context)))
 
 
 @app.command()
+@flag.with_flags("label", "language", "seed", *flag.COMMON_FLAGS)
 def select(
     context: typer.Context,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A row for each sample, a column for each feature.")],
-    label: flag.Label = None,
     features: flag.Features = None,
-    language: flag.Language = None,
-    seed: flag.Seed = None,
-    config: flag.ConfigFile = None,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Rank a table's features with RF-RFE, ReliefF and CFS, and assess each one's subset."""
     from pipeline.cli.printing import show_selection
     from pipeline.commands.select import select
 
-    show_selection(select(table, features, settings_from(context, config)))
+    show_selection(select(table, features, settings_from(context)))
 
 
 @app.command()
+@flag.with_flags("label", "language", "seed", *flag.COMMON_FLAGS)
 def compare(
     context: typer.Context,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="A table of samples, or the folder of a run.")],
-    label: flag.Label = None,
     features: flag.Features = None,
     test: Annotated[Path | None, typer.Option(metavar="TABLE", help="Score on this table, not on splits.")] = None,
     classifiers: Annotated[str | None, typer.Option(metavar="A,B,…", help="By default all but alexnet.")] = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="How many seeds to train with.")] = 3,
-    language: flag.Language = None,
-    seed: flag.Seed = None,
-    config: flag.ConfigFile = None,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Train every classifier on the same splits, and say which differences are real."""
     from pipeline.cli.printing import show_comparison
     from pipeline.commands.compare import compare
 
-    show_comparison(compare(table, features, test, classifiers or "", seeds, settings_from(context, config)))
-
-
-app.command()(rules)
+    show_comparison(compare(table, features, test, classifiers or "", seeds, settings_from(context)))
 
 
 @app.command()
+@flag.with_flags("label", *flag.IMAGERY_FLAGS, "language", "seed", *flag.COMMON_FLAGS)
+def rules(
+    context: typer.Context,
+    tree: Annotated[str, typer.Argument(metavar="RULES", help="A rule file, or the preset aerial.")],
+    image: Annotated[str | None, flag.text("FILE", "A photograph: GeoTIFF, JPEG or PNG.")] = None,
+    reference: Annotated[str | None, flag.text("FILE", "Polygons with a class column, or a class raster.")] = None,
+    legend: Annotated[
+        str | None, flag.text("CLASS=VALUE,…", "What the reference's values or colours stand for.")
+    ] = None,
+    tune: Annotated[bool | None, typer.Option("--tune", help="Fit the rules to the reference.")] = None,
+    **flags: Any,
+) -> None:
+    """Classify a photograph or satellite scenes with a tree of your own rules."""
+    from pipeline.cli.printing import show_rules
+    from pipeline.commands.rules import rules
+
+    show_rules(rules(tree, settings_from(context)))
+
+
+@app.command()
+@flag.with_flags("seed", *flag.COMMON_FLAGS)
 def plan(
     context: typer.Context,
     maps: flag.Maps,
     precision: Annotated[float | None, typer.Option(metavar="SHARE", help="The 95% margin to aim for: 0.1.")] = None,
     size: Annotated[int | None, typer.Option(metavar="N", help="Or the number of points that you can visit.")] = None,
     squares: Annotated[float | None, typer.Option(metavar="METRES", help="Draw squares, not points.")] = None,
-    seed: flag.Seed = None,
-    config: flag.ConfigFile = None,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Draw a stratified random sample from a map, to be labelled in the field."""
     from pipeline.cli.printing import show_plan
     from pipeline.commands.areas import plan
 
-    settings = settings_from(context, config)
+    settings = settings_from(context)
     show_plan(plan(maps, settings), settings.require("out"))
 
 
 @app.command()
+@flag.with_flags(*flag.AREA_FLAGS, "language", *flag.COMMON_FLAGS)
 def area(
     context: typer.Context,
     maps: flag.Maps,
-    reference: flag.Reference = None,
-    design: flag.Design = None,
-    zones: flag.Zones = None,
-    parcels: flag.Parcels = None,
-    language: flag.Language = None,
-    config: flag.ConfigFile = None,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Give each class's area from any classified map, with intervals where there is a labelled sample."""
     from pipeline.cli.printing import show_area
     from pipeline.commands.areas import area
 
-    show_area(area(maps, settings_from(context, config)))
+    show_area(area(maps, settings_from(context)))
 
 
 @app.command()
+@flag.with_flags("language", "out")
 def seasons(
     context: typer.Context,
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders, or folders that hold some.")],
-    language: flag.Language = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Tabulate and chart area by season, with the change between seasons."""
     from pipeline.cli.printing import show_seasons
     from pipeline.commands.seasons import compare_seasons
 
-    show_seasons(compare_seasons(runs, settings_from(context, None)))
+    show_seasons(compare_seasons(runs, settings_from(context)))
 
 
 @app.command()

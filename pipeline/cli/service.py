@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,39 +21,20 @@ REASONS_SHOWN = 5
 UNDER_WAY = NotEnoughImagery.exit_status
 
 
+@flag.with_flags(*flag.RUN_FLAGS)
 def check(
     context: typer.Context,
     config: Annotated[Path | None, typer.Argument(metavar="[CONFIG.toml]", show_default=False)] = None,
-    imagery: flag.Imagery = None,
-    samples: flag.Samples = None,
-    label: flag.Label = None,
-    dates: flag.Dates = None,
-    season: flag.Season = None,
-    boundary: flag.Boundary = None,
-    mask: flag.Mask = None,
-    preset: flag.Preset = None,
-    classifier: flag.Classifier = None,
-    project: flag.Project = None,
-    export: flag.Export = None,
-    detach: flag.Detach = False,
-    reference: flag.Reference = None,
-    design: flag.Design = None,
-    zones: flag.Zones = None,
-    parcels: flag.Parcels = None,
-    counties: flag.Counties = None,
-    language: flag.Language = None,
-    seed: flag.Seed = None,
     parity: Annotated[
         bool, typer.Option("--parity", help="Also compare Earth Engine's features with local ones on a small patch.")
     ] = False,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Try a run's settings, access and samples, and list its scenes. Nothing is written."""
     from pipeline.commands.check import check
     from pipeline.config.loading import by_county
 
-    settings = settings_from(context, config)
+    settings = settings_from(context)
     for county, one in (by_county(settings) or {"": settings}).items():
         if county:
             say(f"{county}:")
@@ -113,22 +94,20 @@ def _show_parity(parity: "Parity") -> None:
     )
 
 
+@flag.with_flags("project", *flag.COMMON_FLAGS)
 def status(
     context: typer.Context,
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="A run's folder. By default the config's, or this one.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until the export has ended.")] = False,
-    project: flag.Project = None,
-    config: flag.ConfigFile = None,
-    sets: flag.Sets = None,
-    out: flag.Out = None,
+    **flags: Any,
 ) -> None:
     """Say how a run's export stands. Exits with 0 if it is done, 1 if it failed, and 3 if it is under way."""
     from pipeline.commands.status import status
     from pipeline.engines.earthengine.ledger import raise_failures
 
-    exports = status(folder, settings_from(context, config), wait)
+    exports = status(folder, settings_from(context), wait)
     for export in exports:
         say(f"{export.name}: {export.state}" + ("" if export.ended else f", {export.progress:.0%}"))
     raise_failures(exports)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,13 @@ from classify.familiarity import Familiarity
 from features.acquisitions import Schedule, match_schedule
 from features.calendar import Timetable
 from features.errors import InputError
-from features.scenes.scene import UNKNOWN_LEVEL
+from features.sensors.definition import UNKNOWN_LEVEL
 from pipeline.cache import key_of
 from pipeline.config.loading import in_season
 from pipeline.config.schema import Config
 from pipeline.engines.base import Imagery
 from pipeline.engines.constants import lattice
 from pipeline.job import open_job
-from pipeline.maps.geodesy import M2_PER_HA
 from pipeline.maps.rasters import UNFAMILIARITY
 from pipeline.model import Model, load_model, model_file
 from pipeline.results import AccuracyFigures, FeatureShift, PredictSummary
@@ -56,30 +56,16 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> Pred
         if earlier := job.finished_earlier(key, PredictSummary):
             return earlier
 
+        model = replace(model, recipe=replace(model.recipe, series=imagery.schedule.series))
         with job.stopwatch.stage("shift", "Comparing the features with the training data"):
-            moved, table = (
-                replace(model, recipe=replace(model.recipe, series=imagery.schedule.series)),
-                model.trained.table,
-            )
-            familiarity, shift = (
-                Familiarity.of(table.values, table.labels, table.groups),
-                _feature_shift(imagery, moved),
-            )
-        return deliver(
-            job,
-            imagery,
-            Delivery(moved, header.inputs[str(model_path)], area_inputs, [], familiarity),
-            key,
-            lambda delivered, mapped: PredictSummary.of(
-                header,
-                delivered,
-                classifier=model.trained.learner.name,
-                accuracy=AccuracyFigures(overall=None, kappa=None),
-                model=model.origin,
-                shift=shift,
-                unfamiliar_ha=mapped.unfamiliar_m2 / M2_PER_HA,
-            ),
+            table, shift = model.trained.table, _feature_shift(imagery, model)
+            familiarity = Familiarity.of(table.values, table.labels, table.groups)
+        delivery = Delivery(model, header.inputs[str(model_path)], area_inputs, [], familiarity)
+        unknown, name = AccuracyFigures(overall=None, kappa=None), model.trained.learner.name
+        summarise = partial(
+            PredictSummary.of, header, classifier=name, accuracy=unknown, model=model.origin, shift=shift
         )
+        return deliver(job, imagery, delivery, key, summarise)
 
 
 def _check_level(model: Model, schedule: Schedule) -> None:

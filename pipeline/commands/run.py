@@ -1,6 +1,7 @@
 """`cropmap run`: from samples and imagery to a map, areas and a report."""
 
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -52,20 +53,9 @@ def run(config: Config, today: date | None = None) -> RunSummary:
         delivery = Delivery(
             learned.model, learned.key, inputs.areas, notes, samples=places, close_ups=learned.close_ups
         )
-        return deliver(
-            job,
-            imagery,
-            delivery,
-            key,
-            lambda mapped, _: RunSummary.of(
-                header,
-                learned.summary,
-                mapped,
-                samples=_count_samples(extracted, inputs.samples_read),
-                features_offered=len(extracted.table.features),
-                profile=_profile(recipe, extracted),
-            ),
-        )
+        counts, profile = _count_samples(extracted, inputs.samples_read), _profile(recipe, extracted)
+        own = {"samples": counts, "features_offered": len(extracted.table.features), "profile": profile}
+        return deliver(job, imagery, delivery, key, partial(RunSummary.of, header, learned.summary, **own))
 
 
 def _write_samples(job: Job, extracted: Extracted) -> None:

@@ -14,9 +14,9 @@ from features.indices import PAPER_INDICES
 from features.scenes.settings import SceneSettings
 from features.settings import Settings
 from pipeline.areas.settings import AreaSettings, PlanSettings
+from pipeline.config.rules import RuleSettings
 from pipeline.formats import CONFIG_VERSION
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
-from pipeline.rules.settings import RuleSettings
 
 Selector = Literal["rf-rfe", "relieff", "cfs", "multisurf"]
 

@@ -101,7 +101,7 @@ def read_mask(path: Path, values: tuple[int, ...], grid: GeoBox) -> Polygons | R
                 "the map would be empty. Check that it is of this place, its CRS, and map.mask_values."
             )
         return mask
-    shapes = read_layer(path, as_text=True).to_crs(str(grid.crs)).geometry.to_numpy()
+    shapes = read_layer(path).to_crs(str(grid.crs)).geometry.to_numpy()
     shapes = shapes[shapely.get_dimensions(shapes) == 2]
     if not shapely.intersects(shapes, grid.extent.geom).any():
         raise InputError(f"mask: no polygon of {path} touches the region. Check that it is of this place, and its CRS.")

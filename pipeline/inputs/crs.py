@@ -66,7 +66,7 @@ def _why_not_degrees(points: np.ndarray, source: str) -> str:
 
 
 def _likely_system(x: float, y: float) -> str:
-    """Chinese surveys put the Gauss-Krüger zone number before the easting, and often call the northing X."""
+    """A hint at the CRS. Chinese surveys put the zone number before the easting, and often call the northing X."""
     zone = int(max(x, y) // 1_000_000)
     if not (13 <= zone <= 23 or 25 <= zone <= 45):
         return 'UTM zone 50 north, for example, is "EPSG:32650".'

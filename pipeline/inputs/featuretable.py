@@ -121,8 +121,8 @@ def read_feature_table(
 def _cells(path: Path, settings: SampleFileSettings) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in VECTOR_SUFFIXES + ARCHIVE_SUFFIXES and "parquet" not in suffix:
-        return pd.DataFrame(read_layer(path, settings, as_text=True).drop(columns="geometry"))
-    return read_table(path, settings, as_text=True)
+        return pd.DataFrame(read_layer(path, settings).drop(columns="geometry"))
+    return read_table(path, settings)
 
 
 def _field_columns(

@@ -19,7 +19,7 @@ from pipeline.inputs.geometry import POLYGONAL, repaired, reproject
 from pipeline.inputs.kml import read_gpx, read_kml
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import SampleFileSettings
-from pipeline.inputs.tables import PARQUET_START, numbered, read_table, with_numbers
+from pipeline.inputs.tables import PARQUET_START, numbered, read_table
 from pipeline.inputs.vectors import SIGNATURES, is_geoparquet, read_geoparquet, read_with_gdal
 
 JSON_SUFFIXES = (".geojson", ".json", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
@@ -30,26 +30,23 @@ UNREAD_SUFFIXES = (".vrt", ".gml", ".xml", ".tab", ".mif", ".dxf", ".dwg", ".sql
 UTF8_NAME_FLAG = 0x800
 
 
-def read_layer(
-    path: Path | str, settings: SampleFileSettings | None = None, *, as_text: bool = False
-) -> gpd.GeoDataFrame:
+def read_layer(path: Path | str, settings: SampleFileSettings | None = None) -> gpd.GeoDataFrame:
     """Read a vector file, or a table with coordinates, WKT or `.geo`.
 
     The index, `row`, is the spreadsheet's row number, or the feature's number from 1. The layer is in its own CRS,
     which is never None; GCJ-02 and BD-09 become WGS 84. Geometries are valid and two-dimensional, or None where a
-    row has none. `as_text` is as in `read_table`.
+    row has none. A table's cells stay as they are written.
     """
     path, stated = Path(path), settings or SampleFileSettings()
     try:
         layer, named_crs = _read(path, stated)
-        layer = prepare_layer(layer, stated.crs or named_crs, path.name)
+        return prepare_layer(layer, stated.crs or named_crs, path.name)
     except InputError as error:
         if settings is None and "sample_file." in str(error):
             raise InputError(
                 f"{error} The sample_file keys apply only to samples, so change this file itself."
             ) from None
         raise
-    return layer if as_text else with_numbers(layer, path.name)
 
 
 def prepare_layer(layer: gpd.GeoDataFrame, crs: str | None, source: str) -> gpd.GeoDataFrame:
@@ -68,7 +65,7 @@ def prepare_layer(layer: gpd.GeoDataFrame, crs: str | None, source: str) -> gpd.
 def read_boundary(path: Path | str, crs: str | None = None) -> shapely.Geometry:
     """The union of a file's polygons, in longitude and latitude (EPSG:4326). `crs` overrules the file's own."""
     name = Path(path).name
-    layer = read_layer(path, SampleFileSettings(crs=crs) if crs else None, as_text=True)
+    layer = read_layer(path, SampleFileSettings(crs=crs) if crs else None)
     geometries = layer.geometry.to_numpy()
     areas = geometries[np.isin(shapely.get_type_id(geometries), POLYGONAL)]
     if len(areas) == 0:
@@ -110,7 +107,7 @@ def _read(path: Path, settings: SampleFileSettings) -> tuple[gpd.GeoDataFrame, s
         return numbered(read_gpx(read_text(path, settings.encoding), path.name)), None
     if first_bytes(path).startswith(PARQUET_START) and is_geoparquet(path):
         return numbered(read_geoparquet(path)), None
-    return table_to_layer(read_table(path, settings, as_text=True), settings, path.name)
+    return table_to_layer(read_table(path, settings), settings, path.name)
 
 
 def _member_path(member: ZipInfo) -> PurePosixPath:

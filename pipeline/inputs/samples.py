@@ -45,7 +45,7 @@ def read_samples(
     """Read points or polygons with their class in the column `label`, or in the one obvious column."""
     file_settings = file_settings or SampleFileSettings()
     path = Path(path)
-    layer = read_layer(path, file_settings, as_text=True)
+    layer = read_layer(path, file_settings)
     if path.suffix.lower() == ".shp" and layer.shape[1] == 1:
         raise InputError(f"{path.name} has no attributes. Copy {path.stem}.dbf along with it.")
     return _labelled(layer, label, file_settings, class_settings or ClassSettings(), path.name)

@@ -27,7 +27,7 @@ def spread_pixels(polygons: np.ndarray, cap: int, seed: int) -> np.ndarray:
 
 
 def _counting(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For counts [2, 3]: the owners [0, 0, 1, 1, 1] and the steps [0, 1, 0, 1, 2]."""
+    """The owner and step of each counted item. Counts [2, 3] give [0, 0, 1, 1, 1] and [0, 1, 0, 1, 2]."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 

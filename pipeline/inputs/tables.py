@@ -18,25 +18,23 @@ from pipeline.inputs.delimited import ROWS_EXAMINED, find_delimiter, split_rows
 from pipeline.inputs.files import SMALLER, check_file, check_row_count, first_bytes, read_text
 from pipeline.inputs.header import find_header
 from pipeline.inputs.labels import clean_text
-from pipeline.inputs.numbers import LIKELY_MARK, STATED_MARK, evident_mark, to_numbers
+from pipeline.inputs.numbers import LIKELY_MARK, STATED_MARK, evident_mark
 from pipeline.inputs.settings import SampleFileSettings
 from pipeline.inputs.workbooks import XLS_START, ZIP_START, workbook_rows
 
 PARQUET_START = b"PAR1"
 GUARDED = f"^'([{re.escape(''.join(FORMULA_STARTS))}])"
 EMPTY = pa.scalar("", pa.large_string())
-# Codes that would change if they were read as numbers: 007, or more digits than a float holds.
-CODE = r"0\d+|\d{16,}"
 CELLS_PER_BATCH = 500_000
 # Room for ids, coordinates and the like beside the features.
 MAX_COLUMNS = MAX_FEATURES + 100
 
 
-def read_table(path: Path | str, settings: SampleFileSettings | None = None, *, as_text: bool = False) -> pd.DataFrame:
+def read_table(path: Path | str, settings: SampleFileSettings | None = None) -> pd.DataFrame:
     """Read a table whose index, `row`, is the row number that a spreadsheet shows (from 1 in Parquet).
 
-    Titles and empty rows are left out, and empty cells are missing values. Columns that hold only numbers become
-    numeric, unless `as_text` asks for the cells as they are written.
+    Titles and empty rows are left out, and empty cells are missing values. Cells stay as they are written, and
+    `to_numbers` reads a column of numbers.
     """
     path, settings = Path(path), settings or SampleFileSettings()
     check_file(path)
@@ -54,20 +52,6 @@ def read_table(path: Path | str, settings: SampleFileSettings | None = None, *, 
         table.attrs[LIKELY_MARK] = "," if semicolons_and_commas else evident_mark(set(cells))
     if settings.decimal:
         table.attrs = {STATED_MARK: settings.decimal, LIKELY_MARK: settings.decimal}
-    return table if as_text else with_numbers(table, path.name)
-
-
-def with_numbers(table: pd.DataFrame, source: str) -> pd.DataFrame:
-    """A copy in which each text column that holds only unambiguous numbers and gaps is numeric."""
-    table = table.infer_objects()
-    for name in [name for name in table.columns if isinstance(table[name].dtype, pd.StringDtype)]:
-        try:
-            values, strays = to_numbers(table[name], source)
-        except InputError:
-            continue
-        if values.notna().any() and not strays.any() and not table[name].str.fullmatch(CODE).any():
-            whole = ((values % 1 == 0) & (values.abs() < 2**53)).all()
-            table[name] = values.astype("int64") if whole else values
     return table
 
 

@@ -61,7 +61,7 @@ def _sheet_name(book: CalamineWorkbook, wanted: str | None, source: str) -> str:
 
 
 def _holds_table(book: CalamineWorkbook, name: str) -> bool:
-    """Notes and legends have one column, or two with no fractions or outlines in them."""
+    """Whether a sheet is a table. Notes and legends have one column, or two with no fractions or outlines."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     if sheet.height < 2 or sheet.width != 2:
         return sheet.height > 1 and sheet.width > 2

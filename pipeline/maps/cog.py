@@ -62,7 +62,7 @@ def write_cog(
 
 @contextmanager
 def _failing_as(failure: OSError) -> Iterator[None]:
-    """GDAL's errors carry no errno. In a folder that was just made, a write fails for lack of room."""
+    """Turn GDAL's errors, which carry no errno, into `failure`. In a new folder, a write fails for lack of room."""
     try:
         yield
     except (RasterioError, CPLE_BaseError) as error:

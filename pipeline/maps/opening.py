@@ -105,7 +105,7 @@ def _export_of(summary: dict) -> str:
 
 
 def _check_export(parts: Sequence[MapPart], summary: dict) -> None:
-    """An export's files say neither what their values mean nor how many of them there are."""
+    """Raise unless the files are the whole of the summary's export, which they cannot show by themselves."""
     name = _export_of(summary)
     for part in parts:
         if summary.get("map") and (found := EXPORT_NAME.match(part.path.name)) and found[0] != name:

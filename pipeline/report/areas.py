@@ -22,7 +22,7 @@ ESTIMATED, MAPPED = Note("Estimated area", "估计面积"), Note("Mapped area", 
 
 @dataclass(frozen=True)
 class ZoneTable:
-    """`rows` holds each zone's name and its <td>s: the total, then `columns`. `count` includes zones not listed."""
+    """The page's table of zones. A row is a name and its <td>s: the total, then `columns`. `count` is all zones."""
 
     columns: list[Words]
     rows: list[tuple[Words, Markup]]
@@ -66,7 +66,7 @@ def area_context(page: Page, areas: AreaResult) -> dict[str, Any]:
 
 
 def _length(row: dict[str, Any]) -> float:
-    """A class that the survey did not record has no estimate, and so no bar."""
+    """The length of a class's bar, which is 0 where the survey gave it no estimate."""
     return 0 if pd.isna(row["ha"]) else row["ha"]
 
 

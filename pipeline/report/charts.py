@@ -18,6 +18,8 @@ Values = Sequence[float] | np.ndarray
 
 @dataclass(frozen=True)
 class Axis:
+    """A chart's axis: its range, and its ticks as (value, text)."""
+
     low: float
     high: float
     ticks: Sequence[tuple[float, Words]]
@@ -25,7 +27,7 @@ class Axis:
 
     @classmethod
     def around(cls, values: Values, title: Words = "", whole: bool = False) -> "Axis":
-        """From a round number below the finite `values` to one above. `whole` keeps the ticks to integers."""
+        """An axis between round numbers either side of the finite `values`. `whole` keeps the ticks to integers."""
         finite = np.asarray(values, float)[np.isfinite(values)]
         low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
         step = round_step(max((high - low or abs(high) or 1) / 5, 1 if whole else 0))
@@ -36,6 +38,7 @@ class Axis:
         return cls(first * step, last * step, ticks, title)
 
     def place(self, values: Values | float, start: float, end: float) -> np.ndarray:
+        """Where `values` fall when the axis is drawn from `start` to `end`."""
         return start + (np.asarray(values, float) - self.low) / (self.high - self.low) * (end - start)
 
 
@@ -64,7 +67,7 @@ class Panel:
 
 
 def draw_panels(panels: Sequence[Panel], width: float = 250, height: float = 125) -> list[Drawing]:
-    """`height` is that of the plot alone. All have their plots at the same place."""
+    """A drawing of each panel, all with their plots at the same place. `height` is that of the plot alone."""
     titles = [wrapped(panel.title, width - 4) for panel in panels]
     top = 12 + LINE_HEIGHT * max(map(len, titles))
     left = widest((text for panel in panels for _, text in panel.y_axis.ticks), TICK_SIZE) + 24
@@ -121,7 +124,7 @@ def darker(colour: str) -> str:
 
 
 class Bar(NamedTuple):
-    """`text` stands at the end of the bar, and `interval` is drawn across it."""
+    """One bar of a chart. `text` stands at its end, and `interval` is drawn across it."""
 
     name: Words
     value: float
@@ -131,6 +134,7 @@ class Bar(NamedTuple):
 
 
 def draw_bars(bars: Sequence[Bar], title: Words, length: float = 300) -> Drawing:
+    """A chart of horizontal bars, whose axis is `length` pixels long."""
     names = [wrapped(bar.name, 220) for bar in bars]
     axis = Axis.around([0, *(value for bar in bars for value in (bar.value, *(bar.interval or ())))], title)
     left = widest(line for lines in names for line in lines) + 10

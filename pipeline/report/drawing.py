@@ -19,7 +19,7 @@ ANCHORS = {"start": 0, "middle": 0.5, "end": 1}
 
 @dataclass(frozen=True)
 class Label:
-    """`y` is the baseline. `turn` is in degrees clockwise about (x, y)."""
+    """Words placed on a drawing. `y` is the baseline, and `turn` is in degrees clockwise about (x, y)."""
 
     x: float
     y: float
@@ -40,12 +40,13 @@ class Label:
         )
 
     def live(self) -> str:
+        """The label as SVG text, in both languages."""
         if isinstance(self.words, Note):
             return self._text(self.words.en, ' class="en"') + self._text(self.words.zh, ' class="zh"')
         return self._text(self.words, "")
 
     def outlined(self, language: Language, used: set[int]) -> str:
-        """Adds its glyphs to `used`. Text in a script that the font lacks is left to the viewer's own fonts."""
+        """The label as glyph outlines, which are added to `used`. A script that the font lacks stays text."""
         text = printable(in_language(self.words, language))
         glyphs, width = font.shape(text)
         if any(glyph == font.MISSING_GLYPH for glyph, _ in glyphs):
@@ -68,7 +69,7 @@ def wrapped(words: Words, width: float, size: float = TEXT_SIZE) -> list[Words]:
 
 
 def widest(lines: Iterable[Words], size: float = TEXT_SIZE) -> float:
-    """In either language."""
+    """The width in pixels of the widest line, in either language."""
     texts = (text for line in lines for text in (in_language(line, "en"), in_language(line, "zh")))
     return max((font.width_of(text, size) for text in texts), default=0)
 
@@ -83,23 +84,27 @@ class Drawing:
     labels: list[Label] = field(default_factory=list)
 
     def add(self, tag: str, **attributes: object) -> None:
-        """An underscore in an attribute's name stands for a hyphen."""
+        """Add an SVG element. An underscore in an attribute's name stands for a hyphen."""
         values = {key: f"{value:.5g}" if isinstance(value, float) else value for key, value in attributes.items()}
         written = "".join(f' {key.replace("_", "-")}="{escape(value)}"' for key, value in values.items())
         self.shapes.append(f"<{tag}{written}/>")
 
     def box(self, x: float, y: float, width: float, height: float, fill: str, **style: object) -> None:
+        """Add a rectangle."""
         self.add("rect", x=x, y=y, width=width, height=height, fill=fill, **style)
 
     def line(self, points: Iterable[Sequence[float]], stroke: str, width: float = 1, **style: object) -> None:
+        """Add a line through `points`."""
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         style = {"fill": "none", "stroke_linejoin": "round"} | style
         self.add("polyline", points=path, stroke=stroke, stroke_width=width, **style)
 
     def write(self, *labels: Label) -> None:
+        """Add labels."""
         self.labels += labels
 
     def write_lines(self, x: float, y: float, lines: Sequence[Words], anchor: str = "start") -> None:
+        """Add lines of words, the first on the baseline `y`."""
         self.labels += [Label(x, y + i * LINE_HEIGHT, line, anchor=anchor) for i, line in enumerate(lines)]
 
     def __html__(self) -> Markup:

@@ -33,11 +33,12 @@ def shape(text: str) -> tuple[tuple[tuple[int, int], ...], int]:
 
 
 def width_of(text: str, size: float) -> float:
+    """The width in pixels of `text` at a font size."""
     return shape(text)[1] * size / UNITS_PER_EM
 
 
 def wrap(text: str, size: float, width: float, most_lines: int = 3) -> list[str]:
-    """Break after spaces and underscores where possible. What does not fit ends in an ellipsis."""
+    """The lines of `text`, broken after spaces and underscores where possible. An ellipsis ends what is too long."""
     lines = [""]
     for word in re.findall(r"[^ _]*[ _]|[^ _]+", text):
         for piece in [word] if width_of(word, size) <= width else word:

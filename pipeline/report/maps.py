@@ -110,7 +110,7 @@ def _scale_bar(drawing: Drawing, x: float, y: float, per_metre: float, shortest:
 
 
 def _draw_legend(drawing: Drawing, keys: Sequence[Key], top: float) -> None:
-    """Lengthens the drawing to hold it."""
+    """Draw a legend from `top` down, and lengthen the drawing to hold it."""
     names = [wrapped(key.name, drawing.width / 3 - 30) for key in keys]
     width = widest(line for lines in names for line in lines) + 36
     columns = max(int(drawing.width // width), 3)

@@ -9,7 +9,7 @@ from features.notes import Note, joined
 from pipeline.areas.notes import METHODS
 from pipeline.report.glossary import cloud_tests, member, term
 from pipeline.report.wording import counted, percent, say
-from pipeline.results import Areas, CompareSummary, Imagery, PredictSummary, RunSummary, SelectSummary, Summary
+from pipeline.results import Areas, CompareSummary, ImageryRecord, PredictSummary, RunSummary, SelectSummary, Summary
 
 MOST_LISTED_PERIODS, MOST_LISTED_LAYERS = 6, 45
 
@@ -31,7 +31,7 @@ def period_name(start: object, end: object) -> Note:
     return Note(str(start), str(start)) if start == end else say("{a} to {b}", "{a} 至 {b}", a=start, b=end)
 
 
-def _imagery(summary: Imagery) -> Iterator[Note]:
+def _imagery(summary: ImageryRecord) -> Iterator[Note]:
     for series in summary.series:
         periods = series.periods
         scenes = [scene for scene in summary.scenes if scene.used and scene.sensor == series.sensor]

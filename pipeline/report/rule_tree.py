@@ -21,7 +21,7 @@ WASH = "#f3f5f6"
 
 @dataclass(frozen=True)
 class LayerPicture:
-    """`span` is the values drawn black and white, or None for a condition, which holds on `share` of the picture."""
+    """A layer in grey. `span` is the values drawn black and white, or None for a condition, true on `share`."""
 
     name: str
     formula: str | Note
@@ -59,7 +59,7 @@ def _definitions(tree: RuleTree, node: Node, shown: set[str], depth: int = 1) ->
 
 
 def draw_tree(tree: RuleTree, colours: dict[str, str]) -> Drawing:
-    """Each rule is a question. Yes leads right to its class, and no leads down to the next."""
+    """The tree as a flow chart. Each rule is a question: yes leads right to its class, and no down to the next."""
     drawing, top = Drawing(QUESTION_WIDTH + ARROW + CLASS_WIDTH + 2, 0), 1.0
 
     def arrow(x: float, y: float, across: float, down: float) -> None:
@@ -102,7 +102,7 @@ def draw_tree(tree: RuleTree, colours: dict[str, str]) -> Drawing:
 
 
 def layer_pictures(tree: RuleTree, images: dict[str, np.ndarray]) -> list[LayerPicture]:
-    """In the file's order, with each score just before the first layer that reads it."""
+    """A picture of each layer in the file's order, with each score just before the first layer that reads it."""
     order: list[str] = []
     for name in tree.file.layers:
         order += [*(used for used in names_in(tree.layers[name]) if used in tree.file.scores), name]

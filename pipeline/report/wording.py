@@ -32,7 +32,7 @@ def counted(count: int, one: str, many: str, zh: str) -> Note:
 
 
 def as_html(value: object) -> object:
-    """A Note becomes both of its wordings, of which the style sheet shows one."""
+    """A value ready for the page. A Note becomes both of its wordings, of which the style sheet shows one."""
     if not isinstance(value, Note):
         return value
     if value.en == value.zh:
@@ -50,7 +50,7 @@ def name(words: object) -> object:
 
 
 def number(value: float | None, decimals: int = 0, sign: bool = False) -> str:
-    """With thousands separated, a true minus, and a dash where there is no figure."""
+    """A number as text, with thousands separated, a true minus, and a dash where there is no figure."""
     if value is None or math.isnan(value):
         return NO_FIGURE
     return f"{value:{'+' if sign else ''}z,.{decimals}f}".replace("-", "−")
@@ -64,10 +64,11 @@ def amount(value: float | None, decimals: int = 0) -> str:
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
+    """A share from 0 to 1 as a percentage."""
     text = amount(None if share is None else share * 100, decimals)
     return text if text == NO_FIGURE else f"{text}%"
 
 
 def hectare_decimals(largest: float) -> int:
-    """Enough for about four digits in the largest of a table's areas."""
+    """The decimals that give about four digits in the largest of a table's areas."""
     return 0 if largest >= 10_000 else 1 if largest >= 50 else 2

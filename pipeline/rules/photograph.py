@@ -15,13 +15,13 @@ from classify.rules.tree import RuleTree
 from features.errors import InputError
 from features.local.windows import LARGEST_BLOCK, Block, blocks_of
 from features.notes import Note
+from pipeline.config.rules import RuleSettings
 from pipeline.config.schema import Config
 from pipeline.engines.rule_blocks import RuleBlocks
-from pipeline.maps.geodesy import pixel_size
 from pipeline.engines.step import preview_step
+from pipeline.maps.geodesy import pixel_size
 from pipeline.maps.previews import preview_grid, thin_into
 from pipeline.rules.rasters import grid_of, open_raster, palette_of, read_pixels, strips
-from pipeline.rules.settings import RuleSettings
 
 COLOURS = ("red", "green", "blue")
 BIT_DEPTHS = (8, 10, 11, 12, 14, 16)

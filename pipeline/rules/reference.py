@@ -189,7 +189,7 @@ def _on_grid(raster: DatasetReader, grid: GeoBox) -> Iterator[tuple[Block, np.nd
 
 def _store_shapes(path: Path, grid: GeoBox, config: Config, image: ScratchImage) -> tuple[list[Entry], np.ndarray]:
     settings = config.sample_file if grid.crs else config.sample_file.model_copy(update={"crs": PLAIN_CRS})
-    layer = read_layer(path, settings, as_text=True)
+    layer = read_layer(path, settings)
     names = class_names(layer[label_column(layer.drop(columns="geometry"), config.label, path.name)], path.name)
     shapes = layer.geometry.to_numpy()
     if (lines := shapely.get_dimensions(shapes) == 1).any():

@@ -12,7 +12,7 @@ from classify.rules.tree import RuleTree
 from features.builder import build_recipe
 from features.local.windows import Block
 from features.recipe import Recipe, dated
-from features.sensors import SENTINEL_2_ROLES
+from features.sensors import ROLES
 from pipeline.engines.base import Imagery, RuleClassifier
 from pipeline.engines.constants import fit_constants
 from pipeline.engines.masks import Polygons, covered
@@ -59,7 +59,7 @@ def _features_by_name(recipe: Recipe) -> dict[str, str]:
     names = {name: name for name in (*recipe.features, *recipe.layers)}
     for series in recipe.series:
         for period in series.periods:
-            bands = {role: band for role in SENTINEL_2_ROLES if (band := series.sensor.band_for(role))}
+            bands = {role: band for role in ROLES if (band := series.sensor.band_for(role))}
             names |= {dated(role, period): dated(band, period) for role, band in bands.items()}
     if len(recipe.periods) == 1:
         ending = dated("", recipe.periods[0])

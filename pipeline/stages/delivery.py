@@ -17,15 +17,16 @@ from pipeline.csvfile import records, write_csv
 from pipeline.engines.base import Imagery, Mapped, MapRequest
 from pipeline.engines.pictures import clearest_period, true_colour
 from pipeline.job import Job
+from pipeline.maps.geodesy import M2_PER_HA
 from pipeline.maps.mapfile import write_qgis_style
 from pipeline.maps.previews import CloseUps, Pictures, preview_grid
 from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE
 from pipeline.model import Model
-from pipeline.results import Delivered, PredictSummary, RunSummary, Smoothing
+from pipeline.results import PredictSummary, RunSummary, Smoothing
 from pipeline.stages.next_samples import next_samples
 from pipeline.stages.provenance import describe_imagery
 
-ModelSummary = TypeVar("ModelSummary", RunSummary, PredictSummary)
+ModelSummary = TypeVar("ModelSummary", bound=RunSummary | PredictSummary)
 
 STYLE_FILE = f"{CLASS_MAP.name}.qml"
 DELIVERED_FILES = (CLASS_MAP.file, STYLE_FILE, CLEAR_DAYS.file, "areas.csv", "areas.xlsx")
@@ -59,11 +60,12 @@ def map_tags(season: int | None, **flags: bool) -> dict[str, str]:
 
 
 def deliver(
-    job: Job, imagery: Imagery, delivery: Delivery, key: str, summarise: Callable[[Delivered, Mapped], ModelSummary]
+    job: Job, imagery: Imagery, delivery: Delivery, key: str, summarise: Callable[..., ModelSummary]
 ) -> ModelSummary:
-    """Map, tally, report, and publish under `key`. `summarise` adds what is particular to the command."""
+    """Map, tally, report, and publish under `key`. `summarise` is a result's `of`, given the command's own parts."""
     config, inputs, staging, stage = imagery.config, delivery.area_inputs, job.folder.staging, job.stopwatch.stage
-    (model, notes), legend = imagery.adopt(delivery.model), delivery.model.merge.legend
+    model, notes = imagery.adopt(delivery.model)
+    legend = model.merge.legend
     flags = {"simulated": config.simulated, "provisional": imagery.schedule.provisional}
     request = MapRequest(
         imagery.classifier(model, delivery.familiarity),
@@ -73,12 +75,14 @@ def deliver(
         inputs.zones,
         inputs.parcels.zones if inputs.parcels else None,
     )
-    mapped, more = make_map(job, request, imagery.map), {}
+    mapped, more = make_map(job, request, imagery.map), dict[str, object]()
     if CONFIDENCE.name in mapped.previews:
         codes, confidence = mapped.previews[CLASS_MAP.name], mapped.previews[CONFIDENCE.name]
         places = next_samples(preview_grid(imagery.grid), codes, confidence, legend, delivery.samples)
         write_csv(places.assign(simulated=True) if config.simulated else places, staging / "next_samples.csv")
         more["next_samples"] = records(places)
+    if delivery.familiarity:
+        more["unfamiliar_ha"] = mapped.unfamiliar_m2 / M2_PER_HA
     with stage("areas"):
         view = MapView(legend, mapped.tally, mapped.codes_at)
         warnings = [*(note for flag, note in WARNINGS.items() if flags[flag]), *imagery.caveats]
@@ -87,7 +91,7 @@ def deliver(
         from pipeline.report import write_report
 
         pictures, post = _pictures(imagery, delivery, mapped), model.postprocessing
-        delivered = Delivered.of(
+        summary = summarise(
             describe_imagery(imagery),
             areas.summary(),
             colours=dict(zip(legend.names, legend.colours, strict=True)),
@@ -98,7 +102,7 @@ def deliver(
             reused=sorted(job.cache.reused),
             **more,
         )
-        write_report(staging, summary := summarise(delivered, mapped), areas, pictures)
+        write_report(staging, summary, areas, pictures)
     return job.publish(summary, key if mapped.finished else None)
 
 

@@ -1,6 +1,6 @@
 """Open the imagery of a finished run again: the very scenes that it used."""
 
-from datetime import date
+from pathlib import Path
 from typing import Any
 
 from features.acquisitions import Schedule, Survey
@@ -9,8 +9,9 @@ from features.errors import InputError
 from features.recipe import Period, Series
 from pipeline.config.schema import Config
 from pipeline.engines.base import Imagery
-from pipeline.model import Model
-from pipeline.results import MapSummary
+from pipeline.model import MODEL_FILE, Model, load_model
+from pipeline.results import MapSummary, RunSummary
+from pipeline.runfolder import file_hash
 from pipeline.stages.preparation import prepare
 from pipeline.stages.provenance import hash_inputs
 
@@ -20,6 +21,16 @@ def recorded_config(summary: MapSummary, url: str | None = None, **changes: Any)
     access = summary.settings["earthengine"] | {"url": url, "also_export": ()}
     own: dict[str, Any] = {"earthengine": access, "compute": {}, "export": "download", "samples": None}
     return Config.model_validate(summary.settings | own | changes)
+
+
+def model_of(folder: Path, summary: MapSummary) -> Model:
+    """The model that made a folder's map. A prediction's is in the file that it was given, which must be unchanged."""
+    if summary.command == RunSummary.COMMAND:
+        return load_model(folder)
+    for path, digest in zip(map(Path, summary.inputs), summary.inputs.values(), strict=True):
+        if path.suffix == Path(MODEL_FILE).suffix and path.is_file() and file_hash(path) == digest:
+            return load_model(path)
+    raise InputError(f"The {MODEL_FILE} that {folder} was made with has changed or moved. Predict again.")
 
 
 def reopen(summary: MapSummary, model: Model, config: Config) -> Imagery:
@@ -40,4 +51,4 @@ def reopen(summary: MapSummary, model: Model, config: Config) -> Imagery:
         return Schedule(series, tuple(found[scene] for scene in used), summary.season or 0, summary.provisional)
 
     config = config.model_copy(update={"earthengine": config.earthengine.with_orbit_of(series)})
-    return prepare(config, date.today(), scheduler=as_recorded)
+    return prepare(config, scheduler=as_recorded)

@@ -5,6 +5,7 @@ import geopandas as gpd
 import numpy as np
 import openpyxl
 import pandas as pd
+import psutil
 import pytest
 import rasterio.features
 import shapely
@@ -42,6 +43,7 @@ def test_everything_at_once_twice(county, tmp_path, language):
     settings = AreaSettings(reference=tmp_path / "sample.csv", zones=zones, parcels=zones)
     result = run_area(county.map.parts[0].path, settings, tmp_path / "a", language)
     run_area(county.map.parts[0].path, settings, tmp_path / "b", language)
+    assert [f.path for f in psutil.Process().open_files() if f.path.endswith((".tif", ".gpkg", ".xlsx", ".csv"))] == []
     for name in AREA_FILES:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
     areas, by_zone = pd.read_csv(tmp_path / "a/areas.csv", index_col="class"), pd.read_csv(tmp_path / "a/zones.csv")

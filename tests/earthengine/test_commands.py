@@ -65,7 +65,7 @@ def test_status_of_a_local_run_a_wrong_folder_and_a_foreign_endpoint(place, serv
 def test_the_images_are_the_runs_own(place, server, tmp_path):
     (rules := tmp_path / "rules.toml").write_text(RULES)
     method = {"map.smoothing": 1, "mask": str(rules)}
-    run = run_on_earth_engine(**place.flags(method | {"out": tmp_path, "earthengine.cloud_score": 0.7}))
+    run = cropmap.run(**place.flags(method | {"out": tmp_path, "earthengine.cloud_score": 0.7}))
     assert FinishedRun(tmp_path, Config()).config.earthengine.cloud_score == 0.7
     assert run.summary["masked_ha"] > 0
     client, grid, names = opened(place.flags())[0].client, run.grid, run.model.recipe.features
@@ -80,7 +80,14 @@ def test_the_images_are_the_runs_own(place, server, tmp_path):
     assert feature_stack(**place.flags(method)).bandNames().getInfo() == list(names)
     rules.write_text(RULES.replace("0.4", "0.5"))
     with pytest.raises(InputError, match=r"rules\.toml has changed"):
-        open_run(tmp_path, url=server.url).classified()
+        open_run(tmp_path, url=server.url)
+
+
+def test_the_notebook_module_gives_the_images_alone(place, tmp_path):
+    run = run_on_earth_engine(**place.flags({"out": tmp_path}))
+    assert run.summary["map"]["destination"] == "drive"
+    stack = run.features([run.model.features[0]]).addBands(run.classified())
+    assert stack.sampleRegions(run.samples(), projection=run.projection).size().getInfo() == len(place.points)
 
 
 def test_a_prediction_has_the_images_of_its_own_scenes(place, server, tmp_path):

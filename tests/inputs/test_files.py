@@ -88,3 +88,4 @@ def test_no_file_stays_open(tmp_path, suffix, damaged):
     with pytest.raises(InputError) if damaged else nullcontext():
         assert labels(path) == ["wheat"]
     assert [file.path for file in psutil.Process().open_files() if tmp_path.name in file.path] == []
+    path.unlink()  # Windows refuses if it is open.

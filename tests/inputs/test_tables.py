@@ -38,14 +38,19 @@ FORMS = {
 }
 
 
+def places(table):
+    """The table's columns as lists, with its coordinates read as numbers."""
+    return table.assign(**{name: to_numbers(table[name], "a")[0] for name in ("lon", "lat")}).to_dict("list")
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_each_way_of_saving_gives_the_same_table(tmp_path, form):
-    assert read_table(write(tmp_path / "a.csv", FORMS[form])).to_dict("list") == EXPECTED
+    assert places(read_table(write(tmp_path / "a.csv", FORMS[form]))) == EXPECTED
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16", "utf-16-le", "utf-16-be"])
 def test_encodings_need_no_setting(tmp_path, encoding):
-    assert read_table(write(tmp_path / "a.csv", CLEAN, encoding)).to_dict("list") == EXPECTED
+    assert places(read_table(write(tmp_path / "a.csv", CLEAN, encoding))) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -97,7 +102,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     assert read_table(path).index.tolist() == [4, 6]
     rows = [[], [None, "Title"], [None, "x", "note"], [None, 1, "a"], [], [None, 2, "b"]]
     table = read_table(workbook(tmp_path / "a.xlsx", data=rows))
-    assert table.to_dict() == {"x": {4: 1, 6: 2}, "note": {4: "a", 6: "b"}}
+    assert table.to_dict() == {"x": {4: "1", 6: "2"}, "note": {4: "a", 6: "b"}}
 
 
 def test_sheets(tmp_path):
@@ -126,7 +131,7 @@ def test_merged_cells_belong_to_each_of_their_rows(tmp_path):
 
 def test_an_opendocument_workbook(tmp_path):
     pyogrio.write_dataframe(pd.DataFrame(EXPECTED), tmp_path / "a.ods", driver="ODS")
-    assert read_table(tmp_path / "a.ods").to_dict("list") == EXPECTED
+    assert places(read_table(tmp_path / "a.ods")) == EXPECTED
 
 
 def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path):
@@ -139,7 +144,7 @@ def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path):
 
 def test_tables_without_a_header_or_with_numbers_for_names(tmp_path):
     table = read_table(write(tmp_path / "a.trn", " 92  115 3\n84 102\t7\n"))
-    assert table.to_dict("list") == {"column_1": [92, 84], "column_2": [115, 102], "column_3": [3, 7]}
+    assert table.to_dict("list") == {"column_1": ["92", "84"], "column_2": ["115", "102"], "column_3": ["3", "7"]}
     assert len(read_table(write(tmp_path / "b.csv", "1,2,wheat\n3,4,rape\n5,6,wheat\n"))) == 3
     assert read_table(write(tmp_path / "c.csv", "class,450,550\n1,0.1,0.2\n2,0.3,0.4\n")).columns[1] == "450"
 
@@ -158,12 +163,12 @@ def test_codes_stay_text(tmp_path):
 @given(st.lists(st.text("=+-@a1,;\"小'", min_size=1).filter(lambda text: text[0] != "'"), min_size=1, max_size=6))
 def test_our_own_csv_reads_back(tmp_path, texts):
     write_csv(pd.DataFrame({"=n": range(len(texts)), "label": texts}), tmp_path / "a.csv")
-    table = read_table(tmp_path / "a.csv", as_text=True)
+    table = read_table(tmp_path / "a.csv")
     assert (table.columns.tolist(), table["label"].tolist()) == (["=n", "label"], texts)
 
 
 def numbers_of(tmp_path, text, **settings):
-    table = read_table(write(tmp_path / "a.csv", text, "utf-8-sig"), SampleFileSettings(**settings), as_text=True)
+    table = read_table(write(tmp_path / "a.csv", text, "utf-8-sig"), SampleFileSettings(**settings))
     return to_numbers(table["a"], "a.csv")[0].tolist()
 
 

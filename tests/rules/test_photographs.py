@@ -7,8 +7,8 @@ from PIL import Image
 
 from features.errors import InputError
 from features.local.windows import Block
+from pipeline.config.rules import RuleSettings
 from pipeline.rules.photograph import COLOURS, Photograph
-from pipeline.rules.settings import RuleSettings
 from tests.rules.town import CRS, TRANSFORM, read, write
 
 WORLD_FILE = "0.5\n0\n0\n-0.5\n500000.25\n3547999.75\n"

@@ -1,7 +1,7 @@
 """A finished run, as Python sees it."""
 
-from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,30 +13,20 @@ from odc.geo.geobox import GeoBox
 
 from features.errors import InputError
 from features.local.windows import Block
-from pipeline.config.places import is_asset_id
-from pipeline.config.schema import Config
 from pipeline.csvfile import FORMULA_STARTS
+from pipeline.failures import named_errors
 from pipeline.maps.legend import MASKED
 from pipeline.maps.rasters import CLASS_MAP, RASTERS
-from pipeline.model import MODEL_FILE, Model, load_model
-from pipeline.results import AccuracyFigures, PredictSummary, RunSummary
+from pipeline.model import Model
+from pipeline.results import AccuracyFigures, MapSummary, PredictSummary, RunSummary
 from pipeline.runfolder import SAMPLES_FILE, SUMMARY, file_hash, read_summary
-from pipeline.stages.reopening import recorded_config, reopen
+from pipeline.stages.reopening import model_of
 
 if TYPE_CHECKING:
     import ee
     from matplotlib.axes import Axes
 
-    from pipeline.notebook.images import RunImages
-
-
-def require_collection(config: Config) -> Config:
-    """The config, if its imagery is on Earth Engine."""
-    if not is_asset_id(config.require("imagery")):
-        raise InputError(
-            f"imagery: {config.imagery} is not on Earth Engine, so it gives no ee.Image. Use a collection."
-        )
-    return config
+    from pipeline.notebook import EarthEngineRun
 
 
 def _as_written(cell: str) -> str:
@@ -53,7 +43,7 @@ class Run:
 
     def __init__(self, folder: Path, project: str | None = None, url: str | None = None) -> None:
         self.folder, self._project, self._url = folder, project, url
-        self.result: RunSummary | PredictSummary = read_summary(folder, RunSummary, PredictSummary)  # type: ignore[assignment]
+        self.result: MapSummary = read_summary(folder, RunSummary, PredictSummary)
         self.summary: dict[str, Any] = self.result.as_json()
         self._stamp = file_hash(folder / SUMMARY)
 
@@ -101,12 +91,8 @@ class Run:
     @cached_property
     def model(self) -> Model:
         """The fitted recipe and classifier. A prediction's is read from the file that it was made with."""
-        if isinstance(self.result, RunSummary):
-            return load_model(self._file(MODEL_FILE))
-        for name, digest in self.result.inputs.items():
-            if name.endswith(Path(MODEL_FILE).suffix) and Path(name).is_file() and file_hash(Path(name)) == digest:
-                return load_model(Path(name))
-        raise InputError(f"The model that {self.folder} was made with has changed or moved. Predict again.")
+        self._file(SUMMARY)
+        return model_of(self.folder, self.result)
 
     @cached_property
     def samples(self) -> pd.DataFrame:
@@ -123,20 +109,18 @@ class Run:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the map with matplotlib, with each class's hectares in its legend."""
-        from pipeline.notebook.display import plot_map
+        from cropmap.display import plot_map
 
         return plot_map(self.result, self.map, self.grid, ax)
 
     @property
     def projection(self) -> "ee.Projection":
         """On Earth Engine, the map's grid. The images are exact on it, so give it to any reduction or export."""
-        return self._images.projection()
+        return self._images.projection
 
     def features(self, names: list[str] | None = None) -> "ee.Image":
         """On Earth Engine, a float32 band for each name, by default every feature. `model.features` were chosen."""
-        from pipeline.notebook.images import features_of
-
-        return features_of(self._images.imagery, self._images.model.recipe, names or self.model.recipe.features)
+        return self._images.features(names)
 
     def classified(self, exact: bool = True) -> "ee.Image":
         """On Earth Engine, the band "map" of the codes in `classes`, masked where there is no class.
@@ -151,21 +135,17 @@ class Run:
 
     def sample_points(self) -> "ee.FeatureCollection":
         """On Earth Engine, the training pixels, evenly thinned if they are very many, each with its class's `code`."""
-        return self._images.points(self.samples)
+        return self._images.samples()
 
     def show(self) -> Any:
         """On Earth Engine, a geemap map of the clearest imagery, the classes, the samples and a legend."""
-        return self._images.show(self.samples)
+        return self._images.show()
 
     @cached_property
-    def _images(self) -> "RunImages":
-        project = self._project or self.result.settings["project"]
-        config = require_collection(recorded_config(self.result, self._url, project=project))
-        from pipeline.notebook.images import RunImages
+    def _images(self) -> "EarthEngineRun":
+        from pipeline.notebook import open_run
 
-        imagery: Any = reopen(self.result, self.model, config)
-        model = replace(self.model, recipe=replace(self.model.recipe, series=imagery.schedule.series))
-        return RunImages(imagery, imagery.adopt(model)[0])
+        return open_run(self._file(SUMMARY).parent, self._project, self._url)
 
     def _file(self, name: str) -> Path:
         if not (self.folder / name).is_file():
@@ -181,6 +161,16 @@ class Run:
         return f"<Run {self.folder}: season {self.result.season}, {len(self.classes)} classes>"
 
     def _repr_html_(self) -> str:
-        from pipeline.notebook.display import as_html
+        from cropmap.display import as_html
 
         return as_html(self.result, self.areas, self.map if self.result.map.destination == "local" else None)
+
+
+@named_errors()
+def open_run(folder: str | PathLike[str], project: str | None = None, url: str | None = None) -> Run:
+    """The results in the folder of a `run` or a `predict`, from either engine.
+
+    Earth Engine is signed in to only when an image is asked for. `project` is then by default the run's own. A folder
+    never says where credentials go, so another endpoint needs `url`.
+    """
+    return Run(Path(folder).absolute(), project, url)
