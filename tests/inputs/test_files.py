@@ -31,7 +31,8 @@ def labels(path):
 def test_a_shapefiles_parts_in_any_case(tmp_path):
     for name in ("a.1.shp", "a.2.shp"):
         FIELDS.to_file(tmp_path / name)
-    (tmp_path / "a.1.dbf").rename(tmp_path / "a.1.DBF")
+    # In two steps, since Wine ignores a renaming that changes only the case.
+    (tmp_path / "a.1.dbf").rename(tmp_path / "moved").rename(tmp_path / "a.1.DBF")
     write(tmp_path / "a.1.shp.host.1.sr.lock", "")
     assert set(contents(tmp_path / "a.1.shp")) == {"a.1.shp", "a.1.DBF", "a.1.shx", "a.1.prj", "a.1.cpg"}
     assert files_read_for(tmp_path / "absent" / "a.shp") == []
