@@ -61,9 +61,15 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> Pred
             table, shift = model.trained.table, _feature_shift(imagery, model)
             familiarity = Familiarity.of(table.values, table.labels, table.groups)
         delivery = Delivery(model, header.inputs[str(model_path)], area_inputs, [], familiarity)
-        unknown, name = AccuracyFigures(overall=None, kappa=None), model.trained.learner.name
+        own = {"classifier": model.trained.learner.name, "model": model.origin, "shift": shift}
         summarise = partial(
-            PredictSummary.of, header, classifier=name, accuracy=unknown, model=model.origin, shift=shift
+            PredictSummary.of,
+            header,
+            accuracy=AccuracyFigures(overall=None, kappa=None),
+            classifier=name,
+            accuracy=unknown,
+            model=model.origin,
+            shift=shift,
         )
         return deliver(job, imagery, delivery, key, summarise)
 
