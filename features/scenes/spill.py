@@ -16,6 +16,11 @@ MAX_FILES = 64
 MIN_FREE_BYTES = 2 * 2**30
 
 
+def _size(file: IO[bytes]) -> int:
+    """A file's length. Its position is no guide, since on Windows mapping a file rewinds it."""
+    return file.seek(0, os.SEEK_END)
+
+
 class Spill:
     """A store on disk for the latest arrays, as far as it has room. One that is not kept is simply not found."""
 
@@ -31,7 +36,7 @@ class Spill:
                 self._process, self._files, self._index = os.getpid(), deque(), {}
             try:
                 file = self._file_with_room()
-                start = file.seek(-file.tell() % mmap.ALLOCATIONGRANULARITY, os.SEEK_CUR)
+                start = file.seek(-_size(file) % mmap.ALLOCATIONGRANULARITY, os.SEEK_END)
                 if file.write(array.data) == array.nbytes:
                     self._index[key] = file, start, array.dtype, array.shape
             except OSError:
@@ -54,7 +59,7 @@ class Spill:
                 self._drop_oldest()
 
     def _file_with_room(self) -> IO[bytes]:
-        if not self._files or self._files[-1].tell() >= FILE_BYTES:
+        if not self._files or _size(self._files[-1]) >= FILE_BYTES:
             if len(self._files) >= MAX_FILES or shutil.disk_usage(tempfile.gettempdir()).free < MIN_FREE_BYTES:
                 if not self._files:
                     raise OSError("the disk is nearly full")

@@ -4,6 +4,7 @@ import numpy as np
 import rasterio
 from affine import Affine
 
+from features.scenes import files
 from features.scenes.find import find_scenes
 from features.scenes.reader import SceneReader
 from features.scenes.settings import SceneSettings
@@ -29,6 +30,8 @@ def write(path, pixels, names=None, transform=ORIGIN, crs="EPSG:32650", tags=Non
     pixels = pixels[None] if pixels.ndim == 2 else pixels
     count, height, width = pixels.shape
     path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        files._pool.close()  # Windows cannot replace a file that is open
     options = {"driver": "GTiff", "dtype": pixels.dtype, "crs": crs, "transform": transform, **options}
     with rasterio.open(path, "w", count=count, height=height, width=width, **options) as file:
         file.write(pixels)

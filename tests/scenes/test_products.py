@@ -245,7 +245,7 @@ def test_old_landsat_with_only_radiance(tmp_path, style):
 
 
 def test_sensors_are_not_mixed(data, tmp_path):
-    (tmp_path / "landsat").symlink_to(data / "landsat8-c2l2-product")
+    shutil.copytree(data / "landsat8-c2l2-product", tmp_path / "landsat")
     write_safe(tmp_path, fields())
     with pytest.raises(InputError, match=r"mixes sensors.*scenes\.sensor"):
         find(tmp_path)
