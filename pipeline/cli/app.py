@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from features.errors import NotEnoughImagery
 from pipeline.cli import options as flag
 from pipeline.cli.options import settings_from
-from pipeline.cli.service import check, status
 
 if TYPE_CHECKING:
     from pipeline.config.schema import Config
@@ -182,5 +182,45 @@ def init(path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("cropmap
     typer.echo(f"Wrote {path}. Edit it, then: cropmap run {path}")
 
 
-app.command()(check)
-app.command()(status)
+@app.command()
+@flag.with_flags(*flag.RUN_FLAGS)
+def check(
+    context: typer.Context,
+    config: Annotated[Path | None, typer.Argument(metavar="[CONFIG.toml]", show_default=False)] = None,
+    parity: Annotated[
+        bool, typer.Option("--parity", help="Also compare Earth Engine's features with local ones on a small patch.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Try a run's settings, access and samples, and list its scenes. Nothing is written."""
+    from pipeline.cli.checking import check_each
+
+    check_each(settings_from(context), parity)
+
+
+@app.command()
+@flag.with_flags("project", *flag.COMMON_FLAGS)
+def status(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A run's folder. By default the config's, or this one.")
+    ] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until the export has ended.")] = False,
+    **flags: Any,
+) -> None:
+    """Say how a run's export stands. Exits with 0 if it is done, 1 if it failed, and 3 if it is under way."""
+    from pipeline.cli.printing import say
+    from pipeline.commands.status import status
+    from pipeline.engines.earthengine.ledger import raise_failures
+
+    exports = status(folder, settings_from(context), wait)
+    for export in exports:
+        say(f"{export.name}: {export.state}" + ("" if export.ended else f", {export.progress:.0%}"))
+    raise_failures(exports)
+    for export in exports:
+        say(" ".join([export.description, *export.links]))
+    if not exports:
+        say("The run has no export. Its map is local.")
+    if not all(export.ended for export in exports):
+        # Like a season with too few scenes, an export under way is worth asking about later.
+        raise typer.Exit(NotEnoughImagery.exit_status)

@@ -62,16 +62,8 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> Pred
             familiarity = Familiarity.of(table.values, table.labels, table.groups)
         delivery = Delivery(model, header.inputs[str(model_path)], area_inputs, [], familiarity)
         own = {"classifier": model.trained.learner.name, "model": model.origin, "shift": shift}
-        summarise = partial(
-            PredictSummary.of,
-            header,
-            accuracy=AccuracyFigures(overall=None, kappa=None),
-            classifier=name,
-            accuracy=unknown,
-            model=model.origin,
-            shift=shift,
-        )
-        return deliver(job, imagery, delivery, key, summarise)
+        unknown = AccuracyFigures(overall=None, kappa=None)
+        return deliver(job, imagery, delivery, key, partial(PredictSummary.of, header, accuracy=unknown, **own))
 
 
 def _check_level(model: Model, schedule: Schedule) -> None:

@@ -13,9 +13,8 @@ from features.parallel import map_threads
 from pipeline.cache import StageCache
 from pipeline.console import progress
 from pipeline.engines.base import Mapped, MapRequest, Rasters
-from pipeline.engines.step import preview_step
 from pipeline.maps.mapfile import open_map, write_layer, write_map
-from pipeline.maps.previews import preview_grid, thin_into
+from pipeline.maps.previews import preview_grid, preview_step, thin_into
 from pipeline.maps.rasters import CLASS_MAP, UNFAMILIAR, UNFAMILIARITY, RasterOutput
 from pipeline.maps.tally import CODES, tally_block, tally_map
 from pipeline.results import MapLocation

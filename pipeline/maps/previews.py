@@ -52,9 +52,14 @@ class RulePictures:
     close_layers: dict[str, np.ndarray]
 
 
+def preview_step(grid: GeoBox) -> int:
+    """How many of the grid's pixels one of its preview's spans."""
+    return math.ceil(max(grid.shape) / PREVIEW_SIDE)
+
+
 def preview_grid(grid: GeoBox) -> GeoBox:
     """The grid with pixels a whole number of times wider, so that it fits a page."""
-    step = math.ceil(max(grid.shape) / PREVIEW_SIDE)
+    step = preview_step(grid)
     shape = math.ceil(grid.height / step), math.ceil(grid.width / step)
     return GeoBox(shape, grid.transform @ Affine.scale(step), grid.crs)
 

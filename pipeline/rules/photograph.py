@@ -18,9 +18,8 @@ from features.notes import Note
 from pipeline.config.rules import RuleSettings
 from pipeline.config.schema import Config
 from pipeline.engines.rule_blocks import RuleBlocks
-from pipeline.engines.step import preview_step
 from pipeline.maps.geodesy import pixel_size
-from pipeline.maps.previews import preview_grid, thin_into
+from pipeline.maps.previews import preview_grid, preview_step, thin_into
 from pipeline.rules.rasters import grid_of, open_raster, palette_of, read_pixels, strips
 
 COLOURS = ("red", "green", "blue")

@@ -5,8 +5,7 @@ from odc.geo.geobox import GeoBox
 
 from features.local.windows import Block
 from pipeline.engines.base import RuleClassifier
-from pipeline.engines.step import preview_step
-from pipeline.maps.previews import RulePictures
+from pipeline.maps.previews import RulePictures, preview_step
 from pipeline.rules.assessment import RuleLayers, class_codes
 from pipeline.rules.reference import Reference
 

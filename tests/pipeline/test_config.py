@@ -81,7 +81,7 @@ def test_the_template_shows_every_setting_at_its_default(tmp_path, cli):
 
 def test_secrets_in_an_address_are_not_recorded():
     config = load_config(flags={"imagery": "https://me:hunter2@stac.example/v1?token=hunter2"})
-    assert describe_job("run", config, {})["settings"]["imagery"] == "https://stac.example/v1"
+    assert describe_job("run", config).settings["imagery"] == "https://stac.example/v1"
 
 
 @pytest.mark.parametrize(

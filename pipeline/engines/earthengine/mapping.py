@@ -27,10 +27,9 @@ from pipeline.engines.earthengine.images import published
 from pipeline.engines.earthengine.ledger import DONE
 from pipeline.engines.earthengine.tally import ZoneTally, parcel_batches, tally_parcels
 from pipeline.engines.local_map import map_locally
-from pipeline.engines.step import preview_step
 from pipeline.maps.geodesy import LONLAT
 from pipeline.maps.legend import OUTSIDE
-from pipeline.maps.previews import preview_grid
+from pipeline.maps.previews import preview_grid, preview_step
 from pipeline.maps.rasters import CLASS_MAP, RASTERS
 from pipeline.results import MapLocation
 from pipeline.runfolder import SAMPLES_FILE

@@ -1,5 +1,0 @@
-from odc.geo.geobox import GeoBox
-
-
-def preview_step(grid: GeoBox) -> int:
-    return -(-max(grid.shape) // 2000)
