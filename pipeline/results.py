@@ -4,7 +4,7 @@ A field that was never set is left out of the file. Accuracies are fractions fro
 """
 
 from datetime import date
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -45,6 +45,8 @@ class AccuracyFigures(Result):
     users: ByClass = {}
     f1: ByClass = {}
     overall_by_split: list[float] = []
+    overall_ci95: tuple[float, float] | None = None
+    """The 95% interval of `overall`, over the fields that were tested."""
 
 
 class WithheldAccuracy(AccuracyFigures):
@@ -150,6 +152,7 @@ class Origin(Result):
     level: str
     engine: str
     simulated: bool
+    near_chance: bool = False
 
 
 class GridRecord(Result):
@@ -216,11 +219,41 @@ class MapLocation(Result):
     also: dict[str, "MapLocation"] = {}
 
 
+class LikelyArea(Result):
+    """Where a class's true hectares probably lie. It is a judgement from the fit, and not a sampling interval."""
+
+    low_ha: float
+    high_ha: float
+    reason: Literal["confusion", "unsampled land", "few fields", "gaps"]
+    """What widens the range most."""
+    confused_with: str | None
+    """The class of the map that it trades most land with."""
+    weak: bool
+    """Whether it is too uncertain to quote."""
+
+
+class RegionFacts(Result):
+    """How the model was fitted to the region, from so many unlabelled `pixels` of it."""
+
+    pixels: int
+    other_class: str
+    """The class of the map that land unlike every sample is in."""
+    other_share: float
+    """The share of those pixels that are such land."""
+    unshared_gaps: dict[str, float]
+    """By period, the share of the region that lacks it beyond the samples' own share, where that is noticeable."""
+    copies: int
+    """How many copies of sample pixels were given the region's gaps."""
+    weights: dict[str, float]
+    """What each class's probability is multiplied by. Empty for a classifier that gives none."""
+
+
 class AreaTable(Result):
     """The rows of areas.csv, how any estimate was made, and what must stand beside the figures."""
 
     classes: Rows
     estimate: dict[str, Any] | None = None
+    likely: dict[str, LikelyArea] = {}
     notes: list[Text] = []
 
 
@@ -264,6 +297,7 @@ class Summary(Result):
     settings: dict[str, Any]
     inputs: dict[str, str]
     provisional: bool = False
+    near_chance: bool = False
     colours: dict[str, str] = {}
     notes: list[Text] = []
     seconds: dict[str, float] = {}
@@ -290,6 +324,7 @@ class Learning(Assessed):
     """What `run` learnt from the samples. `merged_into` gives each sampled class's name on the map."""
 
     suspects: list[Suspect]
+    region_fit: RegionFacts | None = None
     merged_into: dict[str, str]
     merged_accuracy: AccuracyFigures | None = None
     importances: dict[str, float] = {}
@@ -297,7 +332,7 @@ class Learning(Assessed):
 
 
 class RunSummary(Learning, MapSummary):
-    """The result of `run`."""
+    """The result of `run`. `unfamiliar_ha` is the other land that was found, which unfamiliar.tif shows."""
 
     COMMAND = "run"
 
@@ -306,6 +341,7 @@ class RunSummary(Learning, MapSummary):
     samples: SampleCounts
     features_offered: int
     profile: Profile
+    unfamiliar_ha: float | None = None
 
 
 class PredictSummary(MapSummary):
