@@ -36,10 +36,11 @@ def collection_named(name: str) -> Collection:
 
 
 def _unflagged(image: ee.Image, mask: QualityBand) -> ee.Image:
-    band = image.select(mask.name)
     if mask.may_be_empty:
-        # A masked band would erase the scene.
-        band = band.unmask(0, False).toInt()
+        # A masked band would erase the scene, and a missing one would fail. The zeros get its name only if it is free.
+        band = image.addBands(ee.Image.constant(0).rename(mask.name)).select(mask.name).unmask(0, False).toInt()
+    else:
+        band = image.select(mask.name)
     if mask.bits:
         return band.bitwiseAnd(mask.bits).eq(0)
     if mask.threshold is not None:

@@ -57,7 +57,7 @@ def _mask(source: Source, settings: SceneSettings) -> Mask:
     if settings.cloud_values or settings.cloud_threshold is not None:
         return stated
     for kind in (names.split_band(Path(source.name).stem)[1], names.band_name(head.descriptions[0])):
-        if rule := quality_bands().get(kind or ""):
+        if rule := quality_bands(source.name).get(kind or ""):
             return Mask(rule, layer)
     values = np.unique(stored_sample(layer))
     if not set(values) <= {0, 1, 255} and not (len(values) == 2 and values[0] == 0):

@@ -166,7 +166,12 @@ def read_stack(path: PurePosixPath, source: Source, settings: SceneSettings) -> 
             "it has no CRS. Georeference it, or terrain-correct it if it is radar",
             "没有坐标系。请先配准；雷达影像请先做地形校正",
         )
-    return (_multi_band if len(head.dtypes) > 1 else _single_band)(path, source, settings)
+    stack = (_multi_band if len(head.dtypes) > 1 else _single_band)(path, source, settings)
+    foreign = () if stack.named_by_user else quality_bands().keys() - quality_bands(source.name).keys()
+    stack.layers = {name: band for name, band in stack.layers.items() if name not in foreign}
+    if foreign and not stack.layers:
+        raise NotAScene("it is a mask", "是掩膜文件")
+    return stack
 
 
 def merge_sisters(stacks: list[Stack]) -> list[Stack]:

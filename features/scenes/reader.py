@@ -72,7 +72,7 @@ class SceneReader:
         return self._band(name, self._window)
 
     def cloudy(self) -> np.ndarray:
-        """True (rows, columns) at cloud and shadow, and where the scene's mask says that a pixel is unusable."""
+        """True (rows, columns) at cloud, shadow and snow, and where the scene's mask says that a pixel is unusable."""
         return self._cloudy(self._window)
 
     def band_at(self, name: str, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
@@ -100,9 +100,9 @@ class SceneReader:
         return values
 
     def _cloudy(self, pixels: _Pixels) -> np.ndarray:
-        if self.scene.haze_limit is not None:
-            return clouds.looks_cloudy(self.scene, lambda name: self._band(name, pixels), self.scene.haze_limit)
         cloudy = np.zeros(pixels.shape, bool)
+        if self.scene.haze_limit is not None:
+            cloudy |= clouds.looks_cloudy(self.scene, lambda name: self._band(name, pixels), self.scene.haze_limit)
         for mask in self.scene.masks:
             cloudy |= self._outlined(mask, pixels) if mask.rule == clouds.OUTLINES else self._flagged(mask, pixels)
         return cloudy

@@ -45,8 +45,8 @@ def _masks(files: dict[PurePosixPath, Source], images: dict[str, Source]) -> tup
     for path, source in files.items():
         if "MSK_CLASSI" in path.name and path.suffix == ".jp2":
             source = with_sidecars(source)
-            # Opaque cloud and cirrus. The third band is snow.
-            return tuple(Mask(QualityBand("MSK_CLASSI"), StoredBand(source, index)) for index in (1, 2))
+            # Opaque cloud, cirrus and snow.
+            return tuple(Mask(QualityBand("MSK_CLASSI"), StoredBand(source, index)) for index in (1, 2, 3))
         if "MSK_CLOUDS" in path.name and path.suffix == ".gml":
             return (Mask(OUTLINES, StoredBand(source)),)
     return ()

@@ -57,6 +57,9 @@ class QualityBand:
     may_be_empty: bool = False
     """On Earth Engine it is masked or absent in some scenes, so it cannot be a scene's only screen."""
     marks_cloud: bool = True
+    """False where it marks only something else, such as snow, so that a scene with no other mask is still screened."""
+    file_pattern: str = ""
+    """A regular expression that a file's path must hold, where other products give the name another meaning."""
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from features.sensors.definition import UNKNOWN_LEVEL, Collection, QualityBand, 
 BANDS = ("blue", "green", "red", "nir", "swir1", "swir2")
 TM_ROLES = dict(zip(("B1", "B2", "B3", "B4", "B5", "B7"), BANDS, strict=True))
 OLI_ROLES = dict(zip(("B2", "B3", "B4", "B5", "B6", "B7"), BANDS, strict=True))
-# Fill, dilated cloud, cirrus, cloud and cloud shadow.
-QA_PIXEL = QualityBand("QA_PIXEL", bits=0b11111)
-# Collection 1: fill and cloud.
-BQA = QualityBand("BQA", bits=0b10001)
+# Fill, dilated cloud, cirrus, cloud, cloud shadow and snow.
+QA_PIXEL = QualityBand("QA_PIXEL", bits=0b111111)
+# Collection 1: fill, cloud, and medium or high confidence of snow.
+BQA = QualityBand("BQA", bits=1 | 1 << 4 | 1 << 10)
 
 
 class Landsat(SensorDefinition):

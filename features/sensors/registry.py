@@ -1,5 +1,6 @@
 """The sensors that are known, and how one more is added."""
 
+import re
 from collections.abc import Sequence
 
 from features.sensors.definition import QualityBand, SensorDefinition, numbered
@@ -15,7 +16,9 @@ class _Other(SensorDefinition):
         return None if numbered(bands) else {band: band for band in bands}
 
 
-OTHER = _Other(name="other", title="other", bands=(), file_pattern="")
+# Cloud, its surroundings, shadow and snow, in Harmonized Landsat Sentinel-2. Other Fmask files hold classes, not bits.
+FMASK = QualityBand("Fmask", bits=0b11110, file_pattern="HLS")
+OTHER = _Other(name="other", title="other", bands=(), file_pattern="", masks=(FMASK,))
 # A raster or an item belongs to the first of these that recognises it.
 SENSORS: list[SensorDefinition] = [SENTINEL_1, SENTINEL_2, LANDSAT, OTHER]
 
@@ -36,6 +39,7 @@ def sensor_title(name: str) -> str:
     return sensor_named(name).title
 
 
-def quality_bands() -> dict[str, QualityBand]:
-    """The cloud masks of all sensors, by name."""
-    return {mask.name: mask for known in SENSORS for mask in known.masks}
+def quality_bands(path: str | None = None) -> dict[str, QualityBand]:
+    """The cloud masks of all sensors by name, or those that the file at `path` may hold."""
+    masks = (mask for known in SENSORS for mask in known.masks)
+    return {mask.name: mask for mask in masks if path is None or re.search(mask.file_pattern, path)}

@@ -9,10 +9,12 @@ from features.sensors.landsat import DEFINITION as LANDSAT
 # In the order of the band_id in the metadata.
 ALL_BANDS = ("B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", "B11", "B12")
 CLOUD_SCORES = "GOOGLE/CLOUD_SCORE_PLUS/V1/S2_HARMONIZED"
-# No data, defective, cloud shadow, medium and high probability of cloud, and cirrus.
-SCL = QualityBand("SCL", classes=(0, 1, 3, 8, 9, 10))
+# No data, defective, cloud shadow, medium and high probability of cloud, cirrus and snow.
+SCL = QualityBand("SCL", classes=(0, 1, 3, 8, 9, 10, 11))
 # Opaque cloud and cirrus.
 QA60 = QualityBand("QA60", bits=1 << 10 | 1 << 11, may_be_empty=True)
+# Earth Engine's copy of the third band of MSK_CLASSI. It is masked before February 2024.
+SNOW = QualityBand("MSK_CLASSI_SNOW_ICE", may_be_empty=True, marks_cloud=False)
 
 
 class Sentinel2(SensorDefinition):
@@ -42,7 +44,7 @@ class Sentinel2(SensorDefinition):
 
     def earth_engine(self) -> Iterable[Collection]:
         for name, level, masks in (
-            ("COPERNICUS/S2_HARMONIZED", "L1C", (QA60,)),
+            ("COPERNICUS/S2_HARMONIZED", "L1C", (QA60, SNOW)),
             ("COPERNICUS/S2_SR_HARMONIZED", "L2A", (QA60, SCL)),
         ):
             yield Collection(name, self.sensor(), level, self.metres, self.bands, self.scaling, masks, CLOUD_SCORES)
@@ -55,5 +57,5 @@ DEFINITION = Sentinel2(
     other_names=ROLES,
     file_pattern=r"(?<![a-z0-9])(s2[a-d]?(?![a-z0-9])|sentinel|T\d\d[A-Z]{3}_)",
     stac_pattern=r"^(?!.*landsat).*(sentinel.?2|\bs2)",
-    masks=(SCL, QA60),
+    masks=(SCL, QA60, SNOW),
 )

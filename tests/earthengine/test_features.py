@@ -133,7 +133,7 @@ def test_herault_has_the_same_90_features_on_both_engines(data):
 def test_landsat_matches_the_local_reader(data, tmp_path):
     folder = data / "landsat8-c2l2-product"
     with rasterio.open(next(folder.glob("*QA_PIXEL.TIF"))) as raster:
-        clear = raster.read(1) & 0b11111 == 0
+        clear = raster.read(1) & 0b111111 == 0
         rows, columns = np.nonzero(clear[:-1] & ~clear[1:])
         centre = shapely.Point(raster.transform @ (columns[len(rows) // 2], rows[len(rows) // 2] + 1))
         outline = gpd.GeoSeries([centre.buffer(600)], crs=raster.crs)

@@ -95,10 +95,10 @@ def test_real_level_1c_metadata_and_classification_mask(data, tmp_path):
     assert (scene.day, scene.cloud_source) == (date(2024, 10, 31), "MSK_CLASSI")
     np.testing.assert_array_equal(whole(scene).band("B4"), RED)
     with rasterio.open(mask) as file:
-        opaque, cirrus, _ = file.read(window=((768, 1024), (768, 1024)))
+        opaque, cirrus, snow = file.read(window=((768, 1024), (768, 1024)))
         window = type(scene.grid)(file.shape, file.transform, "EPSG:32629")[768:1024, 768:1024]
     assert opaque.any()
-    np.testing.assert_array_equal(SceneReader(scene, window).cloudy(), (opaque | cirrus) > 0)
+    np.testing.assert_array_equal(SceneReader(scene, window).cloudy(), (opaque | cirrus | snow) > 0)
 
 
 def test_a_product_without_images_is_passed_over_with_its_reason(data):

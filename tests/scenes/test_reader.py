@@ -50,7 +50,7 @@ def test_values_are_exact_and_cloud_is_the_listed_classes(scene):
     for at, band in enumerate(BANDS):
         assert reader.band(band).dtype == np.float32
         np.testing.assert_array_equal(reader.band(band), reflectance(STORED[at]))
-    np.testing.assert_array_equal(reader.cloudy(), np.isin(CLASSES[0], (0, 1, 3, 8, 9, 10)))
+    np.testing.assert_array_equal(reader.cloudy(), np.isin(CLASSES[0], (0, 1, 3, 8, 9, 10, 11)))
 
 
 def test_an_overhang_is_nan_and_not_cloud(scene):

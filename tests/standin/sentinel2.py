@@ -16,6 +16,7 @@ SPECTRAL = ("B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", 
 BANDS = {"L1C": SPECTRAL, "L2A": (*(name for name in SPECTRAL if name != "B10"), "AOT", "WVP", "SCL")}
 QA60_GAP = Date.of("2022-01-25"), Date.of("2024-02-29")
 OPAQUE, CIRRUS = 1 << 10, 1 << 11
+SNOW, SNOW_FROM = "MSK_CLASSI_SNOW_ICE", Date.of("2024-02-01")
 CLEAR_SCORE, CLOUDY_SCORE = 0.9, 0.1
 
 
@@ -30,6 +31,7 @@ class Scene:
     offset: int = 0
     metadata: dict = field(default_factory=dict)
     clouds: Layer | None = None  # QA60's bits, from a mask beside the bands.
+    snow: Layer | None = None
     qa60: str | None = None
     cloud_score: bool = True
 
@@ -104,7 +106,10 @@ class Scene:
             "zero": lambda: self.finest.filled(0, "uint16"),
             "masked": lambda: self.finest.filled(0, "uint16", valid=False),
         }[self.qa60]()
-        return Image([*self.bands, qa60.band("QA60")], self.properties, self.footprint)
+        bands = [*self.bands, qa60.band("QA60")]
+        if snow := self.snow or self.layers.get(SNOW):
+            bands.append(snow.whole().then(lambda v, ok: (v, ok & (self.time >= SNOW_FROM)), "uint8").band(SNOW))
+        return Image(bands, self.properties, self.footprint)
 
     @cached_property
     def score_image(self):
@@ -171,6 +176,7 @@ def from_safe(metadata_file):
         "PROCESSING_BASELINE": tag("PROCESSING_BASELINE"),
         "CLOUDY_PIXEL_PERCENTAGE": (cover := tag("Cloud_Coverage_Assessment")) and float(cover),
     }
+    classes = next(folder.glob("GRANULE/*/QI_DATA/MSK_CLASSI_B00.jp2"), None)
     return Scene(
         metadata_file.stem[-3:],
         Date.of(tag("PRODUCT_START_TIME")),
@@ -178,10 +184,11 @@ def from_safe(metadata_file):
         _tile(folder.name),
         int(float(tag("(?:BOA|RADIO)_ADD_OFFSET") or 0)),
         {key: value for key, value in metadata.items() if value is not None},
-        next(map(_classification_bits, folder.glob("GRANULE/*/QI_DATA/MSK_CLASSI_B00.jp2")), None),
+        *(_clouds_and_snow(classes) if classes else ()),
     )
 
 
-def _classification_bits(path):
-    opaque, cirrus, *_ = open_layers(path)[0].values()
-    return opaque.then(lambda v, ok: (np.where(v, OPAQUE, (cirrus.load()[0] > 0) * CIRRUS), ok), "uint16").whole()
+def _clouds_and_snow(path):
+    opaque, cirrus, snow = open_layers(path)[0].values()
+    bits = opaque.then(lambda v, ok: (np.where(v, OPAQUE, (cirrus.load()[0] > 0) * CIRRUS), ok), "uint16")
+    return bits.whole(), snow
