@@ -84,7 +84,9 @@ def fit_to_region(
 
     in_proportion = len(samples) * found.sum() / max((~found).sum(), 1)
     count = int(np.clip(in_proportion, ENOUGH_OTHER_ROWS, MOST_OTHER_ROWS))
-    rows = np.sort(rng.permutation(np.flatnonzero(found & ~held))[:count])
+    rows = np.flatnonzero(found & ~held)
+    # Rare kinds of land come first, or too few of their rows would be left to learn them from.
+    rows = np.sort(rows[np.argsort(rng.random(len(rows)) - land.rare[rows] / 2, kind="stable")[:count]])
     squares, groups = np.unique(both.squares[both.samples :][rows], return_inverse=True)
     fields[classes] = len(squares)
     gapped = ~region.clear[:, unshared_gaps(samples, region) > 0.1].all(axis=1)

@@ -1,4 +1,4 @@
-"""Two measures of how like the samples a pixel is, each taken without the pixel's own field."""
+"""How like the samples each pixel is, by forests that never saw the pixel's own field."""
 
 import numpy as np
 
@@ -13,7 +13,6 @@ ODDS_FLOOR = 0.1
 # A class with a field or two is hardly recognised without them, and must not make all land seem like it. So its
 # middling odds have a floor, and are drawn towards those of all the samples as if by this many fields.
 LEAST_ODDS, POOLED_FIELDS = 0.3, 3
-_ROWS_AT_ONCE = 1_000
 
 
 def forest_likeness(both: Comparison, rng: np.random.Generator) -> np.ndarray:
@@ -39,19 +38,3 @@ def forest_likeness(both: Comparison, rng: np.random.Generator) -> np.ndarray:
     middles = [max(weighted_quantile(totals[own], both.weights[own], 0.5), LEAST_ODDS) for own in members]
     fields = np.bincount(both.labels, both.field_weights())
     return odds / (middles[0] * (np.array(middles[1:]) / middles[0]) ** (fields / (fields + POOLED_FIELDS)))
-
-
-def nearest_distance(both: Comparison) -> np.ndarray:
-    """For each row, the distance to the nearest sample of another field. It is infinite where there is one field."""
-    points = both.values.T.astype(np.float64)
-    lengths, samples = np.square(points).sum(axis=1), points[: both.samples]
-    groups = np.concatenate([both.groups, np.full(len(points) - both.samples, -1)])
-    nearest = np.empty(len(points))
-    for start in range(0, len(points), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        squared = points[part] @ (-2 * samples.T)
-        squared += lengths[: both.samples]
-        if start < both.samples:
-            squared[groups[part, None] == both.groups] = np.inf
-        nearest[part] = squared.min(axis=1) + lengths[part]
-    return np.sqrt(nearest.clip(0)).round(4)

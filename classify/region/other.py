@@ -1,12 +1,13 @@
 """Which region pixels are land that nobody sampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from classify.region.comparison import Comparison, weighted_quantile
-from classify.region.likeness import forest_likeness, nearest_distance
+from classify.region.distance import strangeness, twins
+from classify.region.likeness import forest_likeness
 
 # Levels of likeness. Nearly all sampled land lies above the first, and about seven eighths of it above the second.
 # The line between sampled and other land is drawn between them.
@@ -17,15 +18,14 @@ RAMP = 0.2
 # and scale. It counts for as much as this many fields.
 USUAL_MIDDLE, USUAL_SCALE, USUAL_FIELDS = 0.93, 0.17, 30
 # The line may cut off at most this share of the pixels of fields that are otherwise kept, such as their edges.
-MOST_EDGE_LOSS = 0.05
+MOST_EDGE_LOSS = 0.07
 # Other land is taken up gradually as its evidence grows by this many standard errors. The more classes were sampled,
 # the less likely it is that common land was left out, and the more evidence it takes to begin.
 EVIDENCE_RAMP, EVIDENCE_TO_BEGIN = 1.5, {2: 1.0, 6: 2.0}
 TESTED_LEVELS = (0.4, 0.6)
-# A pixel is extreme past this many times the distance within which nearly every sample has one from another field.
-EXTREME, NEARLY_EVERY = 1.25, 0.98
-# A pixel that is nearer to a sample than all but this share of the other fields' samples are is of that sample's kind.
-TWINS = 0.05
+# Of the land that is left, what lies further from the samples than one of these shares of them do is other land too,
+# if this many times more of it does than of the samples. Past some times the last distance, it always is.
+FAR_SHARES, FAR_EXCESS, ALWAYS_FAR = (0.94, 0.96, 0.98), 2.5, 1.4
 FEWEST_FIELDS = 5
 
 
@@ -34,6 +34,8 @@ class OtherLand:
     """Masks of the region's pixels: those `found` to be other land, and those near the line, on either side."""
 
     found: np.ndarray
+    rare: np.ndarray
+    """The part of what was found that only its distance gave away."""
     doubtful: np.ndarray
 
 
@@ -48,7 +50,7 @@ class _Withheld:
     @property
     def fields(self) -> float:
         """How many fields of equal weight would say as much."""
-        return 1 / np.square(np.bincount(self.groups, self.weights)).sum()
+        return self.weights.sum() ** 2 / np.square(np.bincount(self.groups, self.weights)).sum()
 
     def above(self, level: float) -> float:
         return (_above(self.likeness, level) * self.weights).sum()
@@ -64,8 +66,8 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     samples = both.samples
     if both.groups.max() + 1 < FEWEST_FIELDS:
         nothing = np.zeros(len(both.squares) - samples, bool)
-        return OtherLand(nothing, ~nothing)
-    by_class, distance = forest_likeness(both, rng), nearest_distance(both)
+        return OtherLand(nothing, nothing, ~nothing)
+    by_class, twin = forest_likeness(both, rng), twins(both)
     own, likeness = np.split(by_class.sum(axis=1), [samples])
     # Each class's samples speak for its share of the region.
     shares = np.bincount(by_class[samples:][likeness > 0.5].argmax(axis=1), minlength=both.classes) + 1
@@ -75,12 +77,23 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     belief = np.clip((_evidence(withheld, likeness) - begin) / EVIDENCE_RAMP, 0, 1)
     share = belief * (1 - _sampled_share(withheld, likeness))
 
-    near, far = (weighted_quantile(distance[:samples], both.weights, part) for part in (TWINS, NEARLY_EVERY))
-    twin, extreme = distance[samples:] < near, distance[samples:] > EXTREME * far
-    ranked = np.argsort(np.select([extreme, twin], [-1, np.inf], likeness), kind="stable")
-    found = extreme.copy()
-    found[ranked[: round(share * len(ranked))]] = True
-    return OtherLand(found & ~twin, (likeness > LOW) & (likeness < HIGH + RAMP) & ~twin & ~extreme)
+    ranked = np.argsort(np.where(twin, np.inf, likeness), kind="stable")[: round(share * len(likeness))]
+    unlike = np.isin(np.arange(len(likeness)), ranked) & ~twin
+    line = likeness[ranked[-1]] if len(ranked) else -1
+    far = _far(strangeness(both, rng), replace(withheld, weights=withheld.weights * (own > line)), ~unlike) & ~twin
+    return OtherLand(unlike | far, far & ~unlike, (likeness > LOW) & (likeness < HIGH + RAMP) & ~twin & ~far)
+
+
+def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray) -> np.ndarray:
+    """A mask of the region pixels that are too far from every sample, judged by those that are `left`."""
+    own, region = np.split(distance, [len(withheld.weights)])
+    if not left.any() or not withheld.weights.any():
+        return np.zeros(len(region), bool)
+    for share in FAR_SHARES:
+        limit = weighted_quantile(own, withheld.weights, share)
+        if (region[left] > limit).mean() > FAR_EXCESS * (1 - share + 1 / withheld.fields):
+            return region > limit
+    return region > ALWAYS_FAR * limit
 
 
 def _above(likeness: np.ndarray, level: float) -> np.ndarray:
