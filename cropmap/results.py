@@ -13,6 +13,7 @@ from odc.geo.geobox import GeoBox
 
 from features.errors import InputError
 from features.local.windows import Block
+from pipeline.areas.notes import WARNINGS
 from pipeline.csvfile import FORMULA_STARTS
 from pipeline.failures import named_errors
 from pipeline.maps.legend import MASKED
@@ -55,7 +56,7 @@ class Run:
     @property
     def areas(self) -> pd.DataFrame:
         """areas.csv: a row for each class, with `mapped_ha` and, given a reference, `estimated_ha` and its interval."""
-        marks = {flag: True for flag in ("simulated", "provisional") if getattr(self.result, flag)}
+        marks = {flag: True for flag in WARNINGS if getattr(self.result, flag)}
         return pd.DataFrame(self.result.areas.classes).assign(**marks)
 
     @property

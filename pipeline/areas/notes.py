@@ -35,8 +35,15 @@ METHODS = {
         "回归估计，基于简单随机抽取的实测样方，方差用刀切法计算。",
     ),
 }
-# Keyed by the flags of a run's summary.
+# Keyed by the flags of a run's summary, the gravest first.
 WARNINGS = {
+    "near_chance": Note(
+        "DO NOT QUOTE THESE AREAS. The model is little better than chance. Likely causes: the wrong label column, "
+        "labels or coordinates that are shifted, samples of another season, dates that do not separate the crops, or "
+        "too few fields.",
+        "请勿引用这些面积：模型与随机猜测相差无几。可能的原因：类别列选错、标签或坐标错位、样本来自其他年份、"
+        "所选日期无法区分作物，或样本地块太少。",
+    ),
     "simulated": Note("SIMULATED DATA. These figures describe no real place.", "模拟数据，不代表任何真实地区。"),
     "provisional": Note("PROVISIONAL. The season is still under way.", "初步结果，本季尚未结束。"),
 }

@@ -1,7 +1,7 @@
 """From a map to every file about areas: the last stage of `cropmap run`, and the whole of `cropmap area`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import geopandas as gpd
@@ -25,7 +25,7 @@ from pipeline.maps.legend import MASKED, Legend
 from pipeline.maps.mapfile import open_map
 from pipeline.maps.opening import is_marked, run_summary
 from pipeline.maps.tally import Zones, read_zones, tally_map
-from pipeline.results import Areas, AreaTable
+from pipeline.results import Areas, AreaTable, LikelyArea
 
 AREA_FILES = ("areas.csv", "areas.xlsx", "zones.csv", "parcels.csv", "parcels.gpkg", "reference_unused.csv")
 NOTICEABLE_HA = 0.005
@@ -49,10 +49,11 @@ class AreaResult:
     estimate: Estimate | None
     parcels: gpd.GeoDataFrame | None
     notes: tuple[Note, ...]
+    likely: Mapping[str, LikelyArea] = field(default_factory=dict)
 
     @property
     def marks(self) -> dict[str, bool]:
-        """The flags "simulated" and "provisional", each only if it holds."""
+        """The flags of `WARNINGS`, each only if it holds."""
         return marks_among(self.notes)
 
     def summary(self) -> Areas:
@@ -67,7 +68,9 @@ class AreaResult:
             region_ha=tables.region_ha,
             masked_ha=tables.masked_ha,
             unobserved_ha=tables.unobserved_ha,
-            areas=AreaTable(classes=records(tables.classes), estimate=described, notes=list(self.notes)),
+            areas=AreaTable(
+                classes=records(tables.classes), estimate=described, likely=self.likely, notes=list(self.notes)
+            ),
         )
 
 
@@ -144,11 +147,12 @@ def write_areas(
     parcel_tally: np.ndarray | None = None,
     language: Language = "en",
     extra_notes: Sequence[Note] = (),
+    likely: Mapping[str, LikelyArea] | None = None,
 ) -> AreaResult:
     """Write those of `AREA_FILES` that the inputs call for.
 
     `view.tally` is by `inputs.zones`. With parcels, `parcel_tally` is the tally by `inputs.parcels.zones`.
-    `extra_notes` go before all others.
+    `extra_notes` go before all others. `likely` is by the map's classes; in the tables an estimate takes its place.
     """
     estimate, notes = None, [MAPPED_ONLY]
     if inputs.reference:
@@ -158,7 +162,7 @@ def write_areas(
         except NoEstimate as refusal:
             notes.append(refusal.note)
     zone_names = inputs.zones.names if inputs.zones else ()
-    tables = area_tables(view.tally, view.legend, estimate.table if estimate else None, zone_names)
+    tables = area_tables(view.tally, view.legend, estimate.table if estimate else None, zone_names, likely)
     notes = [*extra_notes, *notes, *_unclassified_notes(tables), *_zone_notes(inputs.zones, tables)]
     parcels, marks = None, marks_among(notes)
     if inputs.parcels and parcel_tally is not None:
@@ -178,7 +182,7 @@ def write_areas(
         write_parcels(parcels, folder)
     if estimate:
         write_csv(estimate.unused, folder / "reference_unused.csv")
-    return AreaResult(view.legend, tables, estimate, parcels, tuple(notes))
+    return AreaResult(view.legend, tables, estimate, parcels, tuple(notes), likely or {})
 
 
 def _unclassified_notes(tables: AreaTables) -> list[Note]:

@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.csvfile import write_csv
 from pipeline.maps.geodesy import M2_PER_HA
 from pipeline.maps.legend import MASKED, UNOBSERVED, Legend
+from pipeline.results import LikelyArea
 
 UNITS_PER_HA = {"ha": 1.0, "km2": 0.01, "mu": 15.0}
 NO_ZONE, MASKED_LAND, UNOBSERVED_LAND = "(no zone)", "(masked)", "(unobserved)"
@@ -22,7 +23,8 @@ class AreaTables:
 
     `classes` is areas.csv. It has `class` and `mapped_ha`, `_km2` and `_mu`. With an estimate it also has
     `estimated_ha`, `_km2` and `_mu`, `se_ha`, `ci95_ha` (a half-width), `ci95_low_ha`, `ci95_high_ha`, `cv`, `samples`
-    and whatever measures of accuracy the estimator gave.
+    and whatever measures of accuracy the estimator gave. Without one, a run's has `likely_low_ha`, `likely_high_ha`
+    and `too_weak`.
 
     `zones` holds mapped hectares, with a row for each zone and a column for each class. It adds up to the region, so
     it has a `NO_ZONE` row and `MASKED_LAND` and `UNOBSERVED_LAND` columns where there is such land.
@@ -46,7 +48,11 @@ def mapped_hectares(tally: np.ndarray, legend: Legend) -> pd.Series:
 
 
 def area_tables(
-    tally: np.ndarray, legend: Legend, estimates: pd.DataFrame | None = None, zone_names: Sequence[str] = ()
+    tally: np.ndarray,
+    legend: Legend,
+    estimates: pd.DataFrame | None = None,
+    zone_names: Sequence[str] = (),
+    likely: Mapping[str, LikelyArea] | None = None,
 ) -> AreaTables:
     """The tables for a tally of m², shaped (zones + 1, 256), and any `estimates` in hectares from `classify`."""
     mapped = mapped_hectares(tally, legend)
@@ -63,6 +69,9 @@ def area_tables(
         }
         rest = estimates.drop(columns=["area", "se", "area_ci95", "mapped_area"], errors="ignore")
         classes = classes.join([_in_units("estimated", area).assign(**interval), rest.astype({"samples": "Int64"})])
+    elif likely:
+        ranges = [(likely[name].low_ha, likely[name].high_ha, likely[name].weak) for name in legend.names]
+        classes = classes.join(pd.DataFrame(ranges, classes.index, ["likely_low_ha", "likely_high_ha", "too_weak"]))
     masked, unobserved = tally[:, [MASKED, UNOBSERVED]].sum(axis=0) / M2_PER_HA
     return AreaTables(
         classes.rename_axis("class").reset_index(),

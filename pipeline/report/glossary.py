@@ -7,7 +7,11 @@ from features.notes import Note
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNOBSERVED_LAND
 from pipeline.report.wording import Words
 
-STAMPS = {"simulated": Note("SIMULATED", "模拟数据"), "provisional": Note("PROVISIONAL", "初步结果")}
+STAMPS = {
+    "near_chance": Note("LITTLE BETTER THAN CHANCE", "近乎随机猜测"),
+    "simulated": Note("SIMULATED", "模拟数据"),
+    "provisional": Note("PROVISIONAL", "初步结果"),
+}
 TERMS: dict[str, Words] = {
     "trees": Note("Extra trees", "极端随机树"),
     "forest": Note("Earth Engine's random forest", "Earth Engine 随机森林"),

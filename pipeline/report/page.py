@@ -47,14 +47,13 @@ def _templates() -> Environment:
 class Page:
     """One report in the making. Save its figures with `figure`, then `write` a template that extends page.html.
 
-    It is marked simulated or provisional if the summary or the argument of that name says so.
+    It carries each of `WARNINGS` whose flag is set in the summary or in `marks`.
     """
 
-    def __init__(self, folder: Path, summary: Summary, simulated: bool = False, provisional: bool = False) -> None:
+    def __init__(self, folder: Path, summary: Summary, **marks: bool) -> None:
         self.folder, self.summary = folder, summary
         self.language: Language = summary.settings["language"]
-        marks = {"simulated": simulated or summary.simulated, "provisional": provisional or summary.provisional}
-        flags = [flag for flag in WARNINGS if marks[flag]]
+        flags = [flag for flag in WARNINGS if marks.get(flag) or getattr(summary, flag)]
         self.warnings = [WARNINGS[flag] for flag in flags]
         self.stamp = joined((glossary.STAMPS[flag] for flag in flags), ", ", "，") if flags else None
         self.figures: dict[str, Sequence[Drawing]] = {}
