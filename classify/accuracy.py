@@ -1,4 +1,4 @@
-"""The error matrix, the figures that follow from it, and a test of whether two classifiers differ."""
+"""The error matrix, the figures that follow from it, their interval, and a test of whether two classifiers differ."""
 
 import math
 from collections.abc import Iterable
@@ -70,6 +70,33 @@ def assess(truth: ArrayLike, predicted: ArrayLike, classes: Iterable[Any]) -> Ac
     reference, mapped = (_positions(labels, names) for labels in _columns(truth, predicted))
     size = len(names)
     return Accuracy.from_matrix(np.bincount(mapped * size + reference, minlength=size**2).reshape(size, size), names)
+
+
+def overall_interval(right: ArrayLike, groups: ArrayLike | None = None) -> tuple[float, float]:
+    """The 95% interval (low, high) of overall accuracy, from whether each tested row was `right` and its field.
+
+    Both are (rows,), and a row that was tested twice is given twice. Pixels of a field err together, so this is
+    Clopper and Pearson's interval on the number of independent rows that would vary as much as these fields do. It
+    covers the luck of which fields were sampled, and not any bias in how they were chosen.
+
+    >>> [round(end, 2) for end in overall_interval([True] * 500, np.arange(500) // 50)]
+    [0.69, 1.0]
+    """
+    from scipy.special import betaincinv
+
+    right, groups = _columns(right, np.arange(np.size(right)) if groups is None else groups)
+    if not len(right):
+        raise InputError("An interval of accuracy needs at least one tested row.")
+    members, overall = np.unique(groups, return_inverse=True)[1], float(np.mean(right))
+    shares, excess = np.bincount(members) / len(right), np.bincount(members, right - overall) / len(right)
+    # The rows are worth at least this many, as when every field is wholly right or wholly wrong.
+    fewest = 1 / float(shares @ shares)
+    # A few fields may hide that some fail whole, so the variance counts such a field besides those that were seen.
+    variance = excess @ excess * fewest / max(fewest - 1, 1) + 1 / fewest**2
+    count = float(np.clip(overall * (1 - overall) / variance, fewest, len(right)))
+    hits, misses = count * overall, count * (1 - overall)
+    low = betaincinv(hits, misses + 1, 0.025) if hits else 0.0
+    return float(low), float(betaincinv(hits + 1, misses, 0.975) if misses else 1.0)
 
 
 def mcnemar(truth: ArrayLike, a: ArrayLike, b: ArrayLike, groups: ArrayLike | None = None) -> float:

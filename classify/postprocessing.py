@@ -1,4 +1,4 @@
-"""What follows the classifier: smoothing that stops at field edges, a minimum mapping unit, and confidence.
+"""What follows the classifier: smoothing that stops at field edges, weights, a minimum mapping unit, and confidence.
 
 Each level of smoothing averages a pixel's class probabilities with those of eight others, 1, 2, 4 or 8 pixels away.
 A neighbour at squared distance d in the guide layers weighs 1 / (1 + d)², so land across an edge counts for little.
@@ -17,6 +17,8 @@ UNSET = 255
 MARGIN = 1e-3
 # Samples that show few errors say little of the slope, and must not make a toss-up look sure. It is drawn towards 1.
 SLOPE_PRIOR = 4
+# The most that a map claims for other land, in per cent. No sample vouches for it, and it may be a crop under haze.
+OTHER_LAND_CONFIDENCE = 40
 _STRETCH = 512
 
 
@@ -25,12 +27,14 @@ class PostProcessing:
     """The settings of what follows the classifier.
 
     `strength` counts the levels of smoothing, and `minimum_pixels` is the minimum mapping unit. `calibration` is the
-    slope and intercept from the log-odds of a pixel's class to those of its being right.
+    slope and intercept from the log-odds of a pixel's class to those of its being right. Each class's smoothed
+    probability is multiplied by its entry in `weights`.
     """
 
     strength: int = 0
     minimum_pixels: int = 0
     calibration: tuple[float, float] | None = None
+    weights: tuple[float, ...] | None = None
 
     @property
     def steps(self) -> list[int]:
@@ -58,6 +62,9 @@ class PostProcessing:
         for step in self.steps:
             offsets = np.array([step * (down * width + right) for down in (-1, 0, 1) for right in (-1, 0, 1)])
             flat = _smooth(flat, guides.reshape(len(guides), -1), weights, offsets)
+        if self.weights:
+            flat = flat * np.array(self.weights, np.float32)[:, None]
+            flat /= np.maximum(flat.sum(axis=0), np.float32(1e-30))
         labels = best_rows(flat).astype(np.uint8).reshape(height, width)
         if self.growth_rounds:
             labels = self._without_small_clumps(labels, seen, classes)

@@ -3,7 +3,8 @@
 from features.errors import InputError
 
 CONFIG_VERSION = 1
-MODEL_VERSION = 1
+# Version 2 has class weights and other land. Version 1 has neither, and needs no change to be read.
+MODEL_VERSION = 2
 RULES_VERSION = 1
 RUN_FOLDER_VERSION = 1
 

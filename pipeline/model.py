@@ -28,15 +28,23 @@ class Merge:
     """The map's legend, and the code in it of each class that the classifier knows.
 
     `absent` lists classes that were to be kept and have no samples. Nothing is merged then, since one of them may be
-    there under another name, and would vanish among the others.
+    there under another name, and would vanish among the others. With `other_land`, the classifier's last class is land
+    that is unlike every sample.
     """
 
     legend: Legend
     codes: tuple[int, ...]
     absent: tuple[str, ...] = ()
+    other_land: bool = False
+
+    @staticmethod
+    def other_class(classes: tuple[str, ...], settings: ClassSettings) -> str:
+        """The name of the class that takes the rest, as the samples spell it if they have it."""
+        return next((name for name in classes if label_key(name) == label_key(settings.other)), settings.other)
 
     @classmethod
-    def of(cls, classes: tuple[str, ...], settings: ClassSettings) -> "Merge":
+    def of(cls, classes: tuple[str, ...], settings: ClassSettings, other_land: bool = False) -> "Merge":
+        """The merge of the sampled `classes`, and of other land if there is any."""
         by_key = {label_key(name): name for name in classes}
         found = {
             entry: [by_key[key] for key in map(label_key, (entry, *entry.split("|"))) if key in by_key]
@@ -49,10 +57,10 @@ class Merge:
                     f'classes.keep names "{name}", which has no samples. Did you mean "{by_key[close[0]]}"?'
                 )
         kept = [name for names in found.values() for name in names] if found and not absent else list(classes)
-        other = by_key.get(label_key(settings.other), settings.other)
-        shown = [name if name in kept else other for name in classes]
+        other = cls.other_class(classes, settings)
+        shown = [name if name in kept else other for name in classes] + [other] * other_land
         legend = Legend.for_classes([*kept, *shown])
-        return cls(legend, tuple(legend.codes[name] for name in shown), absent)
+        return cls(legend, tuple(legend.codes[name] for name in shown), absent, other_land)
 
     @property
     def notes(self) -> list[Note]:
@@ -127,6 +135,10 @@ def parse_model(content: bytes, name: object = MODEL_FILE) -> Model:
         recipe.steps((*table.features, *recipe.guides))
         if np.shape(table.values) != (len(table.labels), len(table.features)) or len(merge.codes) != len(table.classes):
             raise TypeError("parts of unequal size")
+        if post.weights is not None and (
+            len(post.weights) != len(merge.codes) or not np.all(np.greater(post.weights, 0))
+        ):
+            raise TypeError("not a weight for each class")
     except (KeyError, TypeError, ValidationError):
         raise InputError(f"{name} is damaged, or is not a cropmap model. Use the {MODEL_FILE} of a run.") from None
     return Model(recipe, Trained(learner, table, stored["estimator"]), merge, origin, post)

@@ -74,7 +74,7 @@ class EarthEngineRun:
         if not (self.folder / SAMPLES_FILE).exists():
             raise InputError(f"{self.folder} has no {SAMPLES_FILE}. Open the run that its model comes from.")
         table = pd.read_csv(self.folder / SAMPLES_FILE, usecols=["x", "y"])
-        table["code"] = [self.model.merge.codes[label] for label in self.model.trained.table.labels]
+        table["code"] = [self.model.merge.codes[label] for label in self.model.trained.table.labels[: len(table)]]
         drawn = table[:: -(-len(table) // MOST_SAMPLES_DRAWN)]
         return literals.points(drawn.to_numpy().tolist(), ["code"], self.imagery.grid)
 

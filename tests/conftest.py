@@ -1,9 +1,12 @@
+import logging
 import os
 import socket
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from pipeline.console import PACKAGES
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -41,6 +44,14 @@ def loopback_only(request, monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_log_handlers_left():
+    """The command line's handlers would go on writing to a stream that its test has closed."""
+    yield
+    for package in PACKAGES:
+        logging.getLogger(package).handlers.clear()
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,12 @@ def clear_days(granules: Sequence[Granule], series: Series) -> ee.Image:
     return ee.ImageCollection(days).count().unmask(0, False).toUint16().rename("clear_days")
 
 
+def days_by_period(granules: Sequence[Granule], series: Series) -> list[ee.Image]:
+    """On how many days of each period each pixel was clear."""
+    by_period = [_days(granules, series, period, [series.sensor.key_band]) for period in series.periods]
+    return [ee.ImageCollection(days).count().unmask(0, False) if days else ee.Image.constant(0) for days in by_period]
+
+
 def filled_series(granules: Sequence[Granule], series: Series, bands: list[str]) -> dict[Period, ee.Image]:
     """Each period's float32 image of `bands`, masked only where no period is clear.
 

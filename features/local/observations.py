@@ -1,6 +1,7 @@
 """Clear observations from scenes on disk or in a catalogue: tiles mosaicked by day, days reduced by their median."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 from odc.geo.geobox import GeoBox
@@ -41,12 +42,13 @@ class SceneObservations:
 
     def clear_days(self, series: Series) -> np.ndarray:
         """On how many days of the series each pixel was clear."""
-        total = np.zeros(self.shape, np.uint16)
-        for period in series.periods:
-            if (series, period) not in self._clear_days:
-                self.composite(series, period, {})
-            total += self._clear_days[series, period].reshape(self.shape)
-        return total
+        return reduce(np.add, (self.days_in(series, period) for period in series.periods))
+
+    def days_in(self, series: Series, period: Period) -> np.ndarray:
+        """On how many days of one period each pixel was clear."""
+        if (series, period) not in self._clear_days:
+            self.composite(series, period, {})
+        return self._clear_days[series, period].reshape(self.shape)
 
     def _days(self, series: Series, period: Period) -> list[list[tuple[SceneReader, np.ndarray]]]:
         """Each day's tiles with their cloud masks. A tile with nothing clear here is not read any further."""

@@ -78,12 +78,11 @@ class Patches:
     corners: np.ndarray
     side: int
 
-    def evaluate(self, evaluator: Evaluator, scenes: Sequence[Scene], grid: GeoBox) -> tuple[np.ndarray, np.ndarray]:
-        """The tall image's layers and clear days."""
+    def observations(self, scenes: Sequence[Scene], grid: GeoBox) -> SceneObservations:
+        """What the scenes show on the tall image."""
         picks = self.corners[:, :, None, None] + np.indices((self.side, self.side))[:, None]
         rows, columns = picks.reshape(2, -1, self.side)
-        observations = SceneObservations(scenes, grid.pad(self.side), (rows, columns))
-        return evaluator.evaluate(observations), observations.clear_days(evaluator.recipe.series[0])
+        return SceneObservations(scenes, grid.pad(self.side), (rows, columns))
 
 
 def patches_around(rows: np.ndarray, columns: np.ndarray, halo: int, layers: int) -> Iterator[Patches]:
@@ -121,13 +120,15 @@ def evaluate_pixels(
     columns: np.ndarray,
     threads: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Layers (pixels, names) and clear days (pixels,) at pixels of the grid."""
+    """Layers (pixels, names) and clear days (pixels, each period of each series) at pixels of the grid."""
     values = np.empty((len(rows), len(evaluator.names)), np.float32)
-    clear_days = np.empty(len(rows), np.uint16)
+    periods = [(series, period) for series in evaluator.recipe.series for period in series.periods]
+    clear_days = np.empty((len(rows), len(periods)), np.uint16)
 
     def read(patches: Patches) -> None:
-        layers, counts = patches.evaluate(evaluator, scenes, grid)
-        values[patches.chosen], clear_days[patches.chosen] = layers[:, *patches.at].T, counts[patches.at]
+        observations = patches.observations(scenes, grid)
+        values[patches.chosen] = evaluator.evaluate(observations)[:, *patches.at].T
+        clear_days[patches.chosen] = np.transpose([observations.days_in(*period)[patches.at] for period in periods])
 
     list(map_threads(read, patches_around(rows, columns, evaluator.halo, len(evaluator.rows)), threads))
     return values, clear_days

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pipeline.engines.earthengine.parity import Parity
 
 REASONS_SHOWN = 5
+NOTICEABLE_SHARE = 0.01
 
 
 def check_each(settings: Config, parity: bool) -> None:
@@ -60,6 +61,18 @@ def _show_plan(checked: Checked) -> None:
         say(f"{pixels['row'].nunique():,} samples can be used and {len(rejected):,} cannot.")
         for row, reason in rejected[["row", "reason"]].head(REASONS_SHOWN).itertuples(index=False):
             say(f"Row {row}: {reason}.")
+    if facts := checked.region_fit:
+        say(
+            f"About {facts.other_share:.0%} of the region is unlike every sample, and will be mapped as "
+            f'"{facts.other_class}". If a crop may be among that unsampled land, sample it.'
+            if facts.other_share >= NOTICEABLE_SHARE
+            else "The samples cover the region: next to none of its land is unsampled."
+        )
+        for label, share in facts.unshared_gaps.items():
+            say(
+                f"Gap: {share:.0%} more of the region than of the samples lacks the period {label}. Copies of the "
+                "samples will be given that gap, but another clear date would be better."
+            )
     for note in checked.notes:
         say(f"Note: {note}")
 

@@ -1,7 +1,7 @@
 """`cropmap check`: try a job's settings, access, samples and scenes, without doing the job or writing anything."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,13 @@ from pipeline.config.loading import in_season
 from pipeline.config.places import is_asset_id
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch
-from pipeline.inputs.labels import class_order
+from pipeline.engines.constants import fit_constants
+from pipeline.inputs.pixels import Located
 from pipeline.model import Merge
+from pipeline.results import RegionFacts
 from pipeline.stages.inputs import RunInputs, read_run_inputs
+from pipeline.stages.region import Region
+from pipeline.stages.sampling import extract, pixel_indices
 
 if TYPE_CHECKING:
     from pipeline.engines.earthengine.parity import Parity
@@ -25,9 +29,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Checked(RunInputs):
-    """What a run would start from, what it would note, and how the engines compare if that was asked."""
+    """What a run would start from, what it would note, what the samples miss, and how the engines compare."""
 
     notes: list[Note]
+    region_fit: RegionFacts | None = None
     parity: "Parity | None" = None
 
 
@@ -51,11 +56,26 @@ def check(
 
     with reading_scenes():
         inputs = read_run_inputs(config, today, StageCache(), Stopwatch(), scheduler)
-    notes = list(inputs.imagery.notes)
-    if located := inputs.located:
-        notes += [*located.notes, *Merge.of(tuple(class_order(located.pixels["label"])), config.classes).notes]
+        checked = (
+            _with_samples_read(inputs, inputs.located)
+            if inputs.located
+            else Checked(**vars(inputs), notes=[*inputs.imagery.notes])
+        )
     if not parity:
-        return Checked(**vars(inputs), notes=notes)
+        return checked
     from pipeline.engines.earthengine.parity import compare_engines
 
-    return Checked(**vars(inputs), notes=notes, parity=compare_engines(inputs.imagery, inputs.recipe))
+    return replace(checked, parity=compare_engines(inputs.imagery, inputs.recipe))
+
+
+def _with_samples_read(inputs: RunInputs, located: Located) -> Checked:
+    """Read the samples' features, and compare them with the region's."""
+    imagery, classes, facts = inputs.imagery, inputs.imagery.config.classes, None
+    recipe = fit_constants(imagery, inputs.recipe, pixel_indices(located.pixels))
+    extracted = extract(imagery, recipe, located)
+    if imagery.config.map.fit_to_region:
+        region = Region.read(imagery, recipe, extracted)
+        facts = region.facts(region.fit()[1], Merge.other_class(extracted.table.classes, classes))
+    notes = [*imagery.notes, *extracted.notes, *Merge.of(extracted.table.classes, classes).notes]
+    usable = replace(located, pixels=extracted.pixels, rejected=extracted.rejected)
+    return Checked(**vars(replace(inputs, located=usable)), notes=notes, region_fit=facts)

@@ -18,7 +18,7 @@ from pipeline.stages.assessment import split_table
 from pipeline.stages.finished_run import FinishedRun
 from pipeline.stages.provenance import describe_job
 from pipeline.stages.tables import prepare_tables
-from pipeline.training import Learner, TrainingTable
+from pipeline.training import Learner
 
 COMPARISON_FILE = "comparison.csv"
 FIGURES = ["classifier", "overall", "overall_spread", "kappa", "kappa_spread", "seconds", "p_value"]
@@ -45,7 +45,8 @@ def compare(
         table, test, classes = tables.training, tables.test, np.array(tables.training.classes, dtype=object)
         patch_reader = next((one for name, one in learners.items() if CLASSIFIERS[name].reads_patches), None)
         patches = run.patch_table(patch_reader) if run and patch_reader else None
-        config = _with_folds_if_small(config, table)
+        # One holdout of a small table tests too few rows to tell classifiers apart.
+        config = config.with_scheme("holdout" if len(table.labels) > MOST_ROWS_FOR_FOLDS else "folds")
         splits = None if test else split_table(table, run.xy if run else None, config)
         fits = len(learners) * seeds * len(splits or [test])
         with stopwatch.stage("compare", f"Training {fits} classifiers"), progress("Comparing", fits) as advance:
@@ -84,13 +85,6 @@ def compare(
             write_csv(result.table().round(6), staging / COMPARISON_FILE)
             write_comparison_report(staging, summary, close_ups)
         return job.publish(summary)
-
-
-def _with_folds_if_small(config: Config, table: TrainingTable) -> Config:
-    """The config, with folds for a small table. One holdout of it tests too few rows to tell classifiers apart."""
-    if "scheme" in config.assessment.model_fields_set or len(table.labels) > MOST_ROWS_FOR_FOLDS:
-        return config
-    return config.model_copy(update={"assessment": config.assessment.model_copy(update={"scheme": "folds"})})
 
 
 def _learners(names: Sequence[str], config: Config) -> dict[str, Learner]:

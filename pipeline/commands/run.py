@@ -21,6 +21,7 @@ from pipeline.stages.delivery import DELIVERED_FILES, Delivery, deliver
 from pipeline.stages.inputs import read_run_inputs
 from pipeline.stages.learning import learn
 from pipeline.stages.provenance import describe_job
+from pipeline.stages.region import Region
 from pipeline.stages.sampling import Extracted, extract, pixel_indices, profile_layers
 
 RUN_FILES = (*DELIVERED_FILES, SAMPLES_FILE, REJECTED_FILE, MODEL_FILE)
@@ -28,7 +29,7 @@ RUN_FILES = (*DELIVERED_FILES, SAMPLES_FILE, REJECTED_FILE, MODEL_FILE)
 
 def run(config: Config, today: date | None = None) -> RunSummary:
     """Do the whole job. Stages whose inputs have not changed are reused."""
-    config = in_season(config, today)[0]
+    config = in_season(config, today)[0].with_scheme()
     config.require("samples")
     config.require("imagery")
     with open_job(config, "run", RUN_FILES) as job:
@@ -43,15 +44,22 @@ def run(config: Config, today: date | None = None) -> RunSummary:
         with stage("sample", f"Reading {len(inputs.recipe.features)} features at {len(located.pixels):,} pixels"):
             recipe = fit_constants(imagery, inputs.recipe, pixel_indices(located.pixels))
             extracted = extract(imagery, recipe, located)
+            region = Region.read(imagery, recipe, extracted) if config.map.fit_to_region else None
             _write_samples(job, extracted)
         with stage("train", "Choosing features, training and assessing"):
-            learned = learn(imagery, recipe, extracted)
+            learned = learn(imagery, recipe, extracted, region)
             (job.folder.staging / MODEL_FILE).write_bytes(learned.model_file)
 
         places = extracted.pixels.groupby("row").agg({"x": "mean", "y": "mean", "label": "first"})
         notes = [*extracted.notes, *learned.model.merge.notes]
         delivery = Delivery(
-            learned.model, learned.key, inputs.areas, notes, samples=places, close_ups=learned.close_ups
+            learned.model,
+            learned.key,
+            inputs.areas,
+            notes,
+            samples=places,
+            close_ups=learned.close_ups,
+            likely=learned.likely,
         )
         counts, profile = _count_samples(extracted, inputs.samples_read), _profile(recipe, extracted)
         own = {"samples": counts, "features_offered": len(extracted.table.features), "profile": profile}

@@ -11,6 +11,7 @@ from pipeline.job import open_job
 from pipeline.results import SelectorResult, SelectSummary
 from pipeline.runfolder import REJECTED_FILE
 from pipeline.stages.assessment import assess_candidates
+from pipeline.stages.method import PlainMethod
 from pipeline.stages.provenance import describe_job
 from pipeline.stages.tables import prepare_tables
 from pipeline.training import LocalTrainer
@@ -25,7 +26,7 @@ def select(path: Path, pattern: str | None, config: Config) -> SelectSummary:
     if config.selection.method == "none":
         raise InputError('selection.method is "none", so there is nothing to select with. Remove that setting.')
     selectors = config.selection.compare or tuple(PRESETS["paper"]["selection"]["compare"])
-    config = config.model_copy(
+    config = config.with_scheme("holdout").model_copy(
         update={"classifier": "rf", "selection": config.selection.model_copy(update={"compare": selectors})}
     )
     with open_job(config, "select", FILES) as job:
@@ -33,7 +34,7 @@ def select(path: Path, pattern: str | None, config: Config) -> SelectSummary:
         with stage("inputs"):
             tables = prepare_tables(path, pattern, config)
         with stage("select", f"Ranking {len(tables.training.features)} features"):
-            assessed = assess_candidates(tables.training, None, config, LocalTrainer()).summary
+            assessed = assess_candidates(PlainMethod(tables.training, config, LocalTrainer()), None).summary
         summary = SelectSummary.of(describe_job("select", config, [path]), tables.summary(), assessed)
         with stage("report"):
             _write_tables(summary.selectors, staging)

@@ -1,7 +1,7 @@
 """Every setting of a job. A key of the TOML file, a flag and `--set` all name the same field."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -23,6 +23,8 @@ Selector = Literal["rf-rfe", "relieff", "cfs", "multisurf"]
 # Marks a file or folder that may instead be an address or an Earth Engine id.
 PLACE = "place"
 Place = Annotated[str | None, PLACE]
+
+USUAL_TEST_SHARE = 0.3
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
@@ -53,9 +55,10 @@ class SelectionSettings(Settings):
 class AssessmentSettings(Settings):
     """How accuracy is measured. A field's pixels always stay on one side of a split."""
 
-    scheme: Literal["holdout", "folds", "blocks"] = "holdout"
-    """One split, folds of whole fields, or folds of spatial blocks."""
-    test_share: float = Field(0.3, gt=0, lt=1)
+    scheme: Literal["holdout", "folds", "blocks"] | None = None
+    """One split, folds of whole fields, or folds of spatial blocks. A run has folds by default, but one split with the
+    paper's preset, with another test_share, or without map.fit_to_region."""
+    test_share: float = Field(USUAL_TEST_SHARE, gt=0, lt=1)
     """The share of each class's fields that a holdout withholds."""
     folds: int = Field(5, ge=2, le=100)
     """The number of folds."""
@@ -86,11 +89,14 @@ class PlaceSettings(Settings):
 class MapSettings(Settings):
     """What the map shows."""
 
+    fit_to_region: bool = True
+    """Fit the model to the whole region: copy its gaps onto the samples, map land that is unlike every sample as
+    classes.other, and weigh the classes by their shares. Without it, the samples are taken just as they are."""
     mask_values: tuple[int, ...] = ()
     """The values of a raster mask that are cropland, such as [40] for ESA WorldCover."""
-    smoothing: Annotated[int, Field(ge=0, le=4)] | Literal["auto"] | None = None
+    smoothing: Annotated[int, Field(ge=0, le=4)] | Literal["auto", "with-fit"] | None = None
     """Levels of smoothing within fields, from 0 to 4, or "auto" to choose by validation. By default "auto" for the
-    classifier auto, and 0 for the others."""
+    classifier auto, and 0 for the others. "with-fit" is "auto" as long as fit_to_region is on."""
     minimum_pixels: int = Field(0, ge=0, le=200)
     """The minimum mapping unit. A smaller patch of one class is given to its neighbours."""
     mask_classes: tuple[str, ...] = ()
@@ -176,6 +182,12 @@ class Config(Settings):
         if entry and table.get("preset") is None and isinstance(features, dict):
             return table | {"features": {**entry.features, **features}}
         return table
+
+    def with_scheme(self, default: str | None = None) -> Self:
+        """The config with a scheme of assessment, where it names none: `default`, or else a run's."""
+        one_split = self.preset or self.assessment.test_share != USUAL_TEST_SHARE or not self.map.fit_to_region
+        scheme = self.assessment.scheme or default or ("holdout" if one_split else "folds")
+        return self.model_copy(update={"assessment": self.assessment.model_copy(update={"scheme": scheme})})
 
     def require(self, key: str) -> Any:
         value = getattr(self, key)

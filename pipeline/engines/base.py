@@ -85,6 +85,13 @@ class Sampled:
 
     values: np.ndarray
     clear_days: np.ndarray
+    clear: np.ndarray
+    """Bool (pixels, periods): whether the pixel was seen in each period of each series."""
+
+    @classmethod
+    def of(cls, recipe: Recipe, values: np.ndarray, days: np.ndarray) -> Self:
+        """From the clear `days` (pixels, periods) in each period of each series. The first series is counted."""
+        return cls(values, days[:, : len(recipe.periods)].sum(axis=1).astype(np.uint16), days > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +180,20 @@ class Imagery(ABC):
 
     @abstractmethod
     def _sample(self, recipe: Recipe, names: Sequence[str], rows: np.ndarray, columns: np.ndarray) -> Sampled: ...
+
+    def in_region(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Whether each pixel of the grid has its centre in the region."""
+        if self.region is None:
+            return np.ones(len(rows), bool)
+        return shapely.contains_xy(self.region, *(self.grid.transform @ (columns + 0.5, rows + 0.5)))
+
+    def unmasked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Whether each pixel of the grid is cropland, where there is a mask."""
+        key = key_of(self.key, self.mask_key, rows, columns)
+        return self.cache.arrays("sample", key, lambda: {"kept": self._unmasked(rows, columns)})["kept"]
+
+    @abstractmethod
+    def _unmasked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def render(self, recipe: Recipe, names: Sequence[str], window: GeoBox) -> np.ndarray:

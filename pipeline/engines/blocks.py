@@ -7,7 +7,7 @@ import numpy as np
 from odc.geo.geobox import GeoBox
 
 from classify.familiarity import Familiarity
-from classify.postprocessing import PostProcessing
+from classify.postprocessing import OTHER_LAND_CONFIDENCE, PostProcessing
 from features.local.evaluator import Evaluator
 from features.local.windows import Block, block_side, blocks_of, evaluate_window
 from features.scenes.scene import Scene
@@ -40,7 +40,7 @@ class ModelBlocks(BlockClassifier):
         self.familiarity, self.threads, self.cluster = familiarity, compute.threads, compute.cluster
         self.evaluator = evaluator_for(model, model.postprocessing)
         self.halo = self.evaluator.halo + model.postprocessing.halo
-        optional = {CONFIDENCE: model.postprocessing.calibration, UNFAMILIARITY: familiarity}
+        optional = {CONFIDENCE: model.postprocessing.calibration, UNFAMILIARITY: familiarity or model.merge.other_land}
         self.rasters = (CLASS_MAP, CLEAR_DAYS, *(raster for raster, source in optional.items() if source))
         # Moved back by its halo, a block ends where a file's tile does, and reads four tiles where it would read nine.
         layout = (compute.block_size, 0) if compute.block_size else (block_side(self.evaluator), self.halo)
@@ -77,9 +77,13 @@ class ModelBlocks(BlockClassifier):
             if post.calibration:
                 images[CONFIDENCE.name] = post.confidence(np.take_along_axis(chances, labels[None], 0)[0])
         images[CLASS_MAP.name] = np.array(model.merge.codes, np.uint8).take(labels)
+        unlike = labels == len(model.merge.codes) - 1 if model.merge.other_land else np.zeros(labels.shape, bool)
+        if CONFIDENCE.name in images:
+            np.minimum(images[CONFIDENCE.name], OTHER_LAND_CONFIDENCE, out=images[CONFIDENCE.name], where=unlike)
         if familiarity := self.familiarity:
-            far = _where_wanted(lambda values: familiarity.distance(values.T), features, wanted) > familiarity.limit
-            images[UNFAMILIARITY.name] = np.where(far, np.uint8(UNFAMILIAR), np.uint8(FAMILIAR))
+            unlike |= _where_wanted(lambda values: familiarity.distance(values.T), features, wanted) > familiarity.limit
+        if UNFAMILIARITY in self.rasters:
+            images[UNFAMILIARITY.name] = np.where(unlike, np.uint8(UNFAMILIAR), np.uint8(FAMILIAR))
         return images
 
 

@@ -1,7 +1,6 @@
 """Fit a recipe's constants to the region: the medians that fill gaps, grey levels, and the guides of smoothing."""
 
 import numpy as np
-import shapely
 
 from features.fitting import fit_recipe
 from features.recipe import Recipe
@@ -45,6 +44,4 @@ def lattice(imagery: Imagery) -> tuple[np.ndarray, np.ndarray]:
 
 def _in_region(imagery: Imagery, pixels: np.ndarray) -> np.ndarray:
     pixels = pixels.astype(np.int64)
-    if imagery.region is None:
-        return pixels
-    return pixels[:, shapely.contains_xy(imagery.region, *(imagery.grid.transform @ (pixels[::-1] + 0.5)))]
+    return pixels[:, imagery.in_region(*pixels)]

@@ -31,7 +31,7 @@ from pipeline.engines.base import (
 )
 from pipeline.engines.blocks import ModelBlocks, evaluator_for, probabilities_around
 from pipeline.engines.local_map import map_locally
-from pipeline.engines.masks import Mask, Polygons, RasterMask
+from pipeline.engines.masks import Mask, Polygons, RasterMask, covered
 from pipeline.maps.mapfile import write_layer
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
@@ -78,7 +78,16 @@ class LocalImagery(Imagery):
 
     def _sample(self, recipe: Recipe, names: Sequence[str], rows: np.ndarray, columns: np.ndarray) -> Sampled:
         evaluator, threads = Evaluator(recipe, names), self.config.compute.threads
-        return Sampled(*evaluate_pixels(evaluator, self.scenes, self.grid, rows, columns, threads))
+        return Sampled.of(recipe, *evaluate_pixels(evaluator, self.scenes, self.grid, rows, columns, threads))
+
+    def _unmasked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        kept, cells = np.zeros(len(rows), bool), (rows // LARGEST_BLOCK << 32) + columns // LARGEST_BLOCK
+        for block in blocks_of(self.grid, LARGEST_BLOCK):
+            if len(here := np.flatnonzero(cells == (block.row // LARGEST_BLOCK << 32) + block.column // LARGEST_BLOCK)):
+                kept[here] = covered(self.mask, self.grid[block.slices])[
+                    rows[here] - block.row, columns[here] - block.column
+                ]
+        return kept
 
     def render(self, recipe: Recipe, names: Sequence[str], window: GeoBox) -> np.ndarray:
         evaluator = Evaluator(recipe, names)
@@ -100,7 +109,8 @@ class LocalImagery(Imagery):
 
         def look(task: tuple[Patches, Model, Probed]) -> None:
             patches, model, result = task
-            stack, clear_days = patches.evaluate(evaluator, self.scenes, self.grid)
+            observations = patches.observations(self.scenes, self.grid)
+            stack, clear_days = evaluator.evaluate(observations), observations.clear_days(model.recipe.series[0])
             features, guides = np.split(stack, [len(model.features)])
             wanted = np.zeros(clear_days.shape, bool)
             wanted[patches.at] = True

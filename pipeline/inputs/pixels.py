@@ -35,7 +35,7 @@ class Located:
 
     pixels: pd.DataFrame
     """`row`, `sample_id`, `label`, `group`, `pixel_row`, `pixel_col`, and the centre `x`, `y` in the grid's CRS.
-    Each pixel appears once, in the grid's reading order."""
+    `loose` marks points that name no field. Each pixel appears once, in the grid's reading order."""
     rejected: pd.DataFrame
     """`row`, `sample_id`, `class` and `reason`, including the rows that were rejected on reading."""
     notes: list[Note]
@@ -213,4 +213,7 @@ def _pixel_table(kept: pd.DataFrame, table: pd.DataFrame, groups: np.ndarray, gr
     row, col = np.divmod(kept["pixel"].to_numpy(), grid.width)
     x, y = _apply(grid.transform, np.column_stack([col, row]) + 0.5).T
     pixels = pd.DataFrame(table[["row", "sample_id", "label"]]).iloc[sample].reset_index(drop=True)
-    return pixels.assign(group=pd.factorize(groups[sample])[0], pixel_row=row, pixel_col=col, x=x, y=y)
+    loose = (table["field"] == "").to_numpy() & (shapely.get_dimensions(table.geometry.to_numpy()) == 0)
+    return pixels.assign(
+        loose=loose[sample], group=pd.factorize(groups[sample])[0], pixel_row=row, pixel_col=col, x=x, y=y
+    )

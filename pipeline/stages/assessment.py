@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classify.accuracy import assess
+from classify.accuracy import assess, overall_interval
+from classify.region import field_matrix
 from classify.splits import Split, make_splits, too_small_to_assess
 from pipeline.config.schema import Config
 from pipeline.console import progress
+from pipeline.model import Merge
 from pipeline.results import AccuracyFigures, Assessed, ClassifierResult, SelectorResult, WithheldAccuracy
-from pipeline.stages.smoothing import SmoothingTuner
-from pipeline.training import Candidate, Trained, Trainer, TrainingTable, learner_for, main_candidate
+from pipeline.stages.method import PlainMethod
+from pipeline.training import Candidate, TrainingTable, main_candidate
 from selection.curve import Choice, choose_subset, overlap
 
 SELECTOR_JUDGE = "rf"
@@ -19,10 +21,10 @@ SELECTOR_JUDGE = "rf"
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """The findings, and each candidate as it was fitted on the last split's training rows."""
+    """The findings, and the map's `field_matrix`: errors (mapped, true) with each field as 1, and other land last."""
 
-    trained: dict[Candidate, Trained]
     summary: Assessed
+    field_matrix: np.ndarray
 
 
 def split_table(table: TrainingTable, xy: np.ndarray | None, config: Config) -> list[Split]:
@@ -31,45 +33,40 @@ def split_table(table: TrainingTable, xy: np.ndarray | None, config: Config) -> 
     return make_splits(names, table.groups, seed=config.seed, xy=xy, **scheme)
 
 
-def assess_candidates(
-    table: TrainingTable, xy: np.ndarray | None, config: Config, trainer: Trainer, tuner: SmoothingTuner | None = None
-) -> Assessment:
-    """Assess each selector and classifier. With a `tuner` it is the final map that is assessed, smoothing and all."""
+def assess_candidates(method: PlainMethod, xy: np.ndarray | None, whole: TrainingTable | None = None) -> Assessment:
+    """Assess each selector and classifier. `whole` is the method's training rows from all samples, if they differ."""
+    table, config = method.table, method.config
     settings, main = config.assessment, main_candidate(config)
-    selectors = list(dict.fromkeys(method for method in (main.selector, *config.selection.compare) if method))
-    by_selector = [Candidate(method, SELECTOR_JUDGE) for method in selectors]
+    selectors = list(dict.fromkeys(name for name in (main.selector, *config.selection.compare) if name))
+    by_selector = [Candidate(name, SELECTOR_JUDGE) for name in selectors]
     by_classifier = [Candidate(main.selector, name) for name in dict.fromkeys((main.classifier, *settings.compare))]
     candidates = list(dict.fromkeys([*by_classifier, *by_selector]))
     splits = split_table(table, xy, config)
     predicted: dict[Candidate, list[np.ndarray]] = defaultdict(list)
-    trained = {}
     with progress("Choosing features and assessing", len(splits) * (len(selectors) + len(candidates))) as advance:
-        for train, test in splits:
+        for split in splits:
             choices: dict[str | None, Choice] = {}
-            for method in selectors:
-                choices[method] = _choose(method, table.rows(train), config)
+            rows, fit = method.training_rows(split[0])
+            for name in selectors:
+                choices[name] = _choose(name, rows, config)
                 advance()
             for candidate in candidates:
-                narrowed = table.columns(_subset(table, choices.get(candidate.selector)))
-                fit = trained[candidate] = trainer.train(
-                    learner_for(candidate.classifier, config), narrowed.rows(train)
-                )
-                if tuner and tuner.applies_to(candidate):
-                    predicted[candidate].append(tuner.predict(candidate, fit, train, test))
-                else:
-                    predicted[candidate].append(trainer.predict(fit, narrowed.values[test]))
+                narrowed = rows.columns(_subset(table, choices.get(candidate.selector)))
+                predicted[candidate].append(method.predict(candidate, narrowed, fit, split))
                 advance()
     if len(splits) > 1:
         # No one split speaks for the rest, so the map's features are chosen the same way from all rows.
-        choices = {method: _choose(method, table, config) for method in selectors}
+        choices = {name: _choose(name, whole or table, config) for name in selectors}
 
-    tests = [test for _, test in splits]
-    accuracies = {candidate: _pooled(table, tests, predicted[candidate]) for candidate in candidates}
-    tested = np.unique(np.concatenate(tests))
+    tests, sampled = [test for _, test in splits], table.classes[: table.labels.max() + 1]
+    # Other land is right for samples of the class that it joins, and is an error for the rest.
+    names = np.array([*sampled, Merge.other_class(sampled, config.classes)], dtype=object)
+    accuracies = {candidate: _pooled(table, names, tests, predicted[candidate]) for candidate in candidates}
+    tested = np.concatenate(tests)
     accuracy = WithheldAccuracy.of(
         accuracies[main],
         **settings.model_dump(exclude={"compare"}),
-        tested_pixels=len(tested),
+        tested_pixels=len(np.unique(tested)),
         tested_fields=len(np.unique(table.groups[tested])),
         too_small_to_assess=[table.classes[i] for i in too_small_to_assess(table.labels, table.groups)],
     )
@@ -82,7 +79,8 @@ def assess_candidates(
         overlap={table.features[column]: list(methods) for column, methods in overlap(choices.values()).items()},
         classifiers=[ClassifierResult(classifier=c.classifier, accuracy=accuracies[c]) for c in by_classifier],
     )
-    return Assessment(trained, summary)
+    mapped = np.array([list(names).index(name) for name in names])[np.concatenate(predicted[main])]
+    return Assessment(summary, field_matrix(table.labels[tested], mapped, table.groups[tested], len(sampled)))
 
 
 def _choose(method: str, table: TrainingTable, config: Config) -> Choice:
@@ -94,12 +92,18 @@ def _subset(table: TrainingTable, choice: Choice | None) -> tuple[str, ...]:
     return table.features if choice is None else tuple(table.features[column] for column in choice.subset)
 
 
-def _pooled(table: TrainingTable, tests: list[np.ndarray], predicted: list[np.ndarray]) -> AccuracyFigures:
-    """One error matrix over all splits, with each split's own overall accuracy."""
-    names = np.array(table.classes, dtype=object)
-    pooled = assess(names[table.labels[np.concatenate(tests)]], names[np.concatenate(predicted)], table.classes)
-    by_split = [float(np.mean(table.labels[test] == own)) for test, own in zip(tests, predicted, strict=True)]
-    return AccuracyFigures(**pooled.as_dict(), overall_by_split=by_split)
+def _pooled(
+    table: TrainingTable, names: np.ndarray, tests: list[np.ndarray], predicted: list[np.ndarray]
+) -> AccuracyFigures:
+    """One error matrix over all splits, its interval, and each split's accuracy. `names` ends with other land."""
+    tested, mapped = np.concatenate(tests), names[np.concatenate(predicted)]
+    truth = names[table.labels]
+    pooled = assess(truth[tested], mapped, dict.fromkeys(names if names[-1] in mapped else names[:-1]))
+    return AccuracyFigures(
+        **pooled.as_dict(),
+        overall_by_split=[np.mean(truth[test] == names[own]) for test, own in zip(tests, predicted, strict=True)],
+        overall_ci95=overall_interval(truth[tested] == mapped, table.groups[tested]),
+    )
 
 
 def _describe(table: TrainingTable, choice: Choice, accuracy: AccuracyFigures) -> SelectorResult:

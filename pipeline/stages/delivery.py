@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from classify.familiarity import Familiarity
@@ -20,9 +21,9 @@ from pipeline.job import Job
 from pipeline.maps.geodesy import M2_PER_HA
 from pipeline.maps.mapfile import write_qgis_style
 from pipeline.maps.previews import CloseUps, Pictures, preview_grid
-from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE
+from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, UNFAMILIARITY
 from pipeline.model import Model
-from pipeline.results import PredictSummary, RunSummary, Smoothing
+from pipeline.results import LikelyArea, PredictSummary, RunSummary, Smoothing
 from pipeline.stages.next_samples import next_samples
 from pipeline.stages.provenance import describe_imagery
 
@@ -43,6 +44,7 @@ class Delivery:
     familiarity: Familiarity | None = None
     samples: pd.DataFrame | None = None
     close_ups: CloseUps | None = None
+    likely: Callable[[np.ndarray], dict[str, LikelyArea]] | None = None
 
 
 def make_map(job: Job, request: MapRequest, work: Callable[[MapRequest, Path], Mapped]) -> Mapped:
@@ -67,6 +69,7 @@ def deliver(
     model, notes = imagery.adopt(delivery.model)
     legend = model.merge.legend
     flags = {"simulated": config.simulated, "provisional": imagery.schedule.provisional}
+    flags["near_chance"] = model.origin.near_chance
     request = MapRequest(
         imagery.classifier(model, delivery.familiarity),
         legend,
@@ -81,12 +84,13 @@ def deliver(
         places = next_samples(preview_grid(imagery.grid), codes, confidence, legend, delivery.samples)
         write_csv(places.assign(simulated=True) if config.simulated else places, staging / "next_samples.csv")
         more["next_samples"] = records(places)
-    if delivery.familiarity:
+    if UNFAMILIARITY.name in mapped.previews:
         more["unfamiliar_ha"] = mapped.unfamiliar_m2 / M2_PER_HA
     with stage("areas"):
         view = MapView(legend, mapped.tally, mapped.codes_at)
         warnings = [*(note for flag, note in WARNINGS.items() if flags[flag]), *imagery.caveats]
-        areas = write_areas(staging, inputs, view, mapped.parcel_tally, config.language, warnings)
+        likely = delivery.likely(view.mapped_ha.to_numpy()) if delivery.likely else None
+        areas = write_areas(staging, inputs, view, mapped.parcel_tally, config.language, warnings, likely=likely)
     with stage("report", "Writing the report"):
         from pipeline.report import write_report
 
@@ -98,6 +102,7 @@ def deliver(
             features=model.features,
             smoothing=Smoothing(strength=post.strength, minimum_pixels=post.minimum_pixels),
             map=mapped.location,
+            near_chance=model.origin.near_chance,
             notes=[*imagery.notes, *notes, *delivery.notes],
             reused=sorted(job.cache.reused),
             **more,

@@ -39,7 +39,7 @@ class FinishedRun:
     def __init__(self, folder: Path, config: Config, pattern: str | None = None, test: Path | None = None) -> None:
         self.summary, self.model = read_summary(folder, RunSummary), load_model(folder)
         self.config = recorded_config(self.summary, config.earthengine.url, compute=config.compute, mask=None)
-        recipe, classes, path = self.model.recipe, self.model.trained.table.classes, folder / SAMPLES_FILE
+        recipe, classes, path = self.model.recipe, tuple(self.summary.merged_into), folder / SAMPLES_FILE
         every = f"^({'|'.join(map(re.escape, recipe.features))})$"
         source = read_feature_table(path, "class", pattern or every, SampleFileSettings(field="group"))
         if strangers := [name for name in source.values if name not in recipe.layers]:

@@ -19,6 +19,7 @@ from pipeline.inputs.pixels import Located, locate
 from pipeline.inputs.samples import read_samples, samples_from_frame
 from pipeline.model import Merge
 from pipeline.stages.preparation import Scheduler, prepare
+from pipeline.stages.sampling import fewest_classes
 from pipeline.training import learner_for, main_candidate
 
 
@@ -51,7 +52,7 @@ def read_run_inputs(
         samples = samples or samples_from_frame(imagery.read_table("samples"), *reading, place)
         located = locate(samples, imagery.grid, imagery.region, config.sample_file, config.seed)
     classes = tuple(class_order(located.pixels["label"]))
-    if len(classes) < 2:
+    if len(classes) < fewest_classes(config):
         raise InputError(
             f"samples: a map needs two classes, and those in the region have {len(classes)}. Check --label."
         )

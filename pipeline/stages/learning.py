@@ -1,87 +1,111 @@
 """Assess on withheld fields, then train the map's model the same way on all samples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from classify.accuracy import Accuracy
+from classify.region import near_chance
 from features.recipe import Recipe
 from pipeline.cache import Arrays, key_of
 from pipeline.engines.base import Imagery
 from pipeline.engines.pictures import close_up_block, close_ups
 from pipeline.maps.previews import CloseUps
 from pipeline.model import Merge, Model, dump_model, parse_model
-from pipeline.results import AccuracyFigures, Assessed, Learning, Origin
+from pipeline.results import AccuracyFigures, Assessed, Learning, LikelyArea, Origin
 from pipeline.stages.assessment import assess_candidates
+from pipeline.stages.method import MapMethod
+from pipeline.stages.region import Region, likely_areas
 from pipeline.stages.sampling import Extracted, pixel_indices
-from pipeline.stages.smoothing import SmoothingTuner
 from pipeline.stages.suspects import suspect_labels
 from pipeline.training import learner_for, main_candidate
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """The map's model, its file, and what was found on the way. `key` changes whenever the model would."""
+    """The map's model, its file, and what was found on the way. `key` changes whenever the model would.
+
+    `likely` says how far each class's mapped hectares may be off, where the model was fitted to the region.
+    """
 
     model: Model
     model_file: bytes
     key: str
     summary: Learning
     close_ups: CloseUps
+    likely: Callable[[np.ndarray], dict[str, LikelyArea]] | None
 
 
-def learn(imagery: Imagery, recipe: Recipe, extracted: Extracted) -> Learned:
+def learn(imagery: Imagery, recipe: Recipe, extracted: Extracted, region: Region | None) -> Learned:
     """Choose features, assess and train, unless the cache has the result."""
     config, schedule, table, pixels = imagery.config, imagery.schedule, extracted.table, extracted.pixels
     level = next(scene.level for scene in schedule.used if scene.sensor.name == recipe.sensor.name)
     origin = Origin(season=schedule.season, level=level, engine=imagery.engine, simulated=config.simulated)
-    merge, main, xy = Merge.of(table.classes, config.classes), main_candidate(config), pixels[["x", "y"]].to_numpy()
-    learner = learner_for(main.classifier, config)
+    merge, main = Merge.of(table.classes, config.classes, other_land=bool(region)), main_candidate(config)
+    places, xy = np.array(pixel_indices(pixels)), pixels[["x", "y"]].to_numpy()
+    method = MapMethod(table, places, imagery, region, lambda trained: Model(recipe, trained, merge, origin))
+    rows, fit = method.training_rows(None)
 
     def compute() -> Arrays:
-        tuner = SmoothingTuner(imagery, lambda trained: Model(recipe, trained, merge, origin), *pixel_indices(pixels))
-        assessment = assess_candidates(table, xy, config, imagery.trainer, tuner)
-        chosen = table.columns(assessment.summary.features)
-        model = Model(recipe, imagery.trainer.train(learner, chosen), merge, origin, tuner.postprocessing(main))
-        candidates = {
-            f"{one.selector or 'none'}/{one.classifier}": replace(
-                model, trained=trained, postprocessing=tuner.postprocessing(one)
-            )
-            for one, trained in assessment.trained.items()
-            if len(assessment.trained) > 1
-        }
-        pictures = close_ups(imagery, recipe, candidates, pixels)
-        summary = _describe(assessment.summary, model, suspects=suspect_labels(chosen, pixels, config.seed))
+        assessment = assess_candidates(method, xy, rows)
+        features = assessment.summary.features
+        model = method.final_model(main, rows.columns(features), fit)
+        model = replace(model, origin=Origin.of(origin, near_chance=near_chance(assessment.field_matrix)))
+        if fit and not len(fit.other):
+            model = _without_other_land(model, Merge.of(table.classes, config.classes))
+        models = {f"{one.selector or 'none'}/{one.classifier}": own for one, own in method.models.items()}
+        pictures = close_ups(imagery, recipe, models if len(models) > 1 else {}, pixels)
+        other = Merge.other_class(table.classes, config.classes)
+        summary = _describe(
+            assessment.summary,
+            model,
+            {name: merge.legend.names[code - 1] for name, code in zip(table.classes, merge.codes, strict=False)},
+            suspects=suspect_labels(table.columns(features), pixels, config.seed),
+            **({"region_fit": region.facts(fit, other, model.postprocessing.weights)} if region and fit else {}),
+        )
         return {
             "model": np.frombuffer(dump_model(model), np.uint8),
             "summary": np.frombuffer(summary.model_dump_json(exclude_unset=True).encode(), np.uint8),
+            "field_matrix": assessment.field_matrix,
             "true_colour": pictures.true_colour,
             **pictures.maps,
         }
 
-    settings = (config.selection, config.assessment, config.map.smoothing, config.map.minimum_pixels, main, learner)
-    model_key = key_of(imagery.key, recipe, table, xy, merge, origin, settings)
-    key = key_of(model_key, imagery.mask_key, pixels[["row", "sample_id"]].to_numpy())
-    stored = imagery.cache.arrays("train", key, compute)
+    settings = config.selection, config.assessment, config.map, main, learner_for(main.classifier, config)
+    model_key = key_of(imagery.key, imagery.mask_key, recipe, table, xy, merge, origin, settings)
+    stored = imagery.cache.arrays("train", key_of(model_key, pixels[["row", "sample_id"]].to_numpy()), compute)
     model_file, summary = stored.pop("model").tobytes(), Learning.model_validate_json(stored.pop("summary").tobytes())
-    pictures = CloseUps(imagery.grid[close_up_block(imagery.grid, pixels).slices], stored.pop("true_colour"), stored)
     # The map is made from the saved bytes, so `predict` with that file gives the same map.
-    return Learned(parse_model(model_file), model_file, model_key, summary, pictures)
+    model, matrix = parse_model(model_file), stored.pop("field_matrix")
+    pictures = CloseUps(imagery.grid[close_up_block(imagery.grid, pixels).slices], stored.pop("true_colour"), stored)
+    likely = partial(likely_areas, fit, matrix, model.merge) if fit else None
+    return Learned(model, model_file, model_key, summary, pictures, likely)
 
 
-def _describe(assessed: Assessed, model: Model, **fields: Any) -> Learning:
-    estimator, classes, merge = model.trained.estimator, model.trained.table.classes, model.merge
+def _without_other_land(model: Model, merge: Merge) -> Model:
+    """A model that was given no row of other land, without that class."""
+    table, post = model.trained.table, model.postprocessing
+    trained = replace(model.trained, table=replace(table, classes=table.classes[:-1]))
+    return replace(
+        model, trained=trained, merge=merge, postprocessing=replace(post, weights=post.weights and post.weights[:-1])
+    )
+
+
+def _describe(assessed: Assessed, model: Model, merged_into: dict[str, str], **fields: Any) -> Learning:
+    estimator, accuracy = model.trained.estimator, assessed.accuracy
     if hasattr(estimator, "member_shares"):
         weights = estimator.feature_importances_
         fields["importances"] = {
             model.features[i]: round(float(weights[i]), 6) for i in np.argsort(-weights, kind="stable")
         }
         fields["ensemble"] = estimator.member_shares()
-    if len(merge.legend.names) < len(classes):
+    if any(name != shown for name, shown in merged_into.items()):
         # Within one of the map's own classes, a confusion no longer counts.
-        into = np.eye(len(merge.legend.names), dtype=int)[np.array(merge.codes) - 1]
-        merged = Accuracy.from_matrix(into.T @ np.array(assessed.accuracy.matrix) @ into, merge.legend.names)
+        names = model.merge.legend.names
+        into = np.equal.outer([merged_into.get(name, name) for name in accuracy.classes], names).astype(int)
+        merged = Accuracy.from_matrix(into.T @ np.array(accuracy.matrix) @ into, names)
         fields["merged_accuracy"] = AccuracyFigures(**merged.as_dict())
-    merged_into = {name: merge.legend.names[code - 1] for name, code in zip(classes, merge.codes, strict=True)}
     return Learning.of(assessed, merged_into=merged_into, **fields)

@@ -1,9 +1,6 @@
-import logging
-
 import ee
 import pytest
 
-from pipeline.console import PACKAGES
 from tests.earthengine.place import Place
 from tests.standin import StandIn, simulate_scenes
 
@@ -29,11 +26,3 @@ def place(simulated):
 @pytest.fixture
 def server(place):
     return place.server
-
-
-@pytest.fixture(autouse=True)
-def no_log_handlers_left():
-    """The command line's handlers would go on writing to a stream that its test has closed."""
-    yield
-    for package in PACKAGES:
-        logging.getLogger(package).handlers.clear()

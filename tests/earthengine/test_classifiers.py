@@ -53,9 +53,9 @@ def test_the_image_classifier_gives_the_local_map(scene, name, monkeypatch):
     monkeypatch.setattr(algebra, "LONGEST_ARRAY", 16)
     engine, features, pixels, table = scene
     learner = Learner(name, 0, PARAMETERS.get(name, {}))
-    trained = engine.train(learner, table)
+    trained = engine.trainer.train(learner, table)
     local = (trained.estimator or LocalTrainer().train(learner, table).estimator).predict(pixels)
-    classifier = engine.image_classifier(trained)
+    classifier = engine.trainer.image_classifier(trained)
     found = on_map(engine, classifier.labels(features).addBands(classifier.probabilities(features)), 5)
     assert len(np.unique(local)) >= 3
     assert np.count_nonzero(found[:, 0] != local) <= 1
@@ -67,18 +67,18 @@ def test_the_image_classifier_gives_the_local_map(scene, name, monkeypatch):
 def test_what_is_assessed_is_what_makes_the_map(scene, server, name):
     engine, features, pixels, table = scene
     learner = Learner(name, 0, {"n_estimators": 15} if name in ("rf", "paper") else {})
-    trained = engine.train(learner, table)
-    assessed = engine.predict(trained, pixels)
+    trained = engine.trainer.train(learner, table)
+    assessed = engine.trainer.predict(trained, pixels)
     assert trained.estimator is None
     assert b"Classifier.train" in server.requests[-1].body
-    assert np.count_nonzero(on_map(engine, engine.image_classifier(trained).labels(features)) != assessed) <= 1
+    assert np.count_nonzero(on_map(engine, engine.trainer.image_classifier(trained).labels(features)) != assessed) <= 1
     local = LocalTrainer().train(learner, table).estimator.predict(pixels)
     assert np.mean(assessed == local) > (0.995 if name in ("svm", "mdc") else 0.75)
 
 
 def test_a_forest_gives_its_votes(scene):
     engine, features, *_, table = scene
-    classifier = engine.image_classifier(engine.train(Learner("rf", 0, {"n_estimators": 10}), table))
+    classifier = engine.trainer.image_classifier(engine.trainer.train(Learner("rf", 0, {"n_estimators": 10}), table))
     votes = on_map(engine, classifier.probabilities(features), 4)
     np.testing.assert_allclose(votes.sum(axis=1), 1, atol=1e-5)
     assert len(np.unique(votes.round(3))) > 5
@@ -86,8 +86,11 @@ def test_a_forest_gives_its_votes(scene):
 
 def test_one_class_needs_no_classifier(scene):
     engine, features, pixels, table = scene
-    trained = engine.train(Learner("rf", 0), table.rows(table.labels == 3))
-    assert {*engine.predict(trained, pixels), *on_map(engine, engine.image_classifier(trained).labels(features))} == {3}
+    trained = engine.trainer.train(Learner("rf", 0), table.rows(table.labels == 3))
+    assert {
+        *engine.trainer.predict(trained, pixels),
+        *on_map(engine, engine.trainer.image_classifier(trained).labels(features)),
+    } == {3}
 
 
 @pytest.mark.parametrize(("rows", "columns", "thinned"), [(20_000, 50, False), (100_000, 6, True)])
@@ -96,8 +99,8 @@ def test_a_large_table_fits_one_request(scene, server, rows, columns, thinned):
     labels = np.where(np.arange(rows) < 8, 2, np.arange(rows) % 2)
     values = (rng.normal(size=(rows, columns)) + 8 * labels[:, None]).astype(np.float32)
     table = TrainingTable(tuple(f"f{i}" for i in range(columns)), ("a", "b", "rare"), values, labels, np.arange(rows))
-    trained = engine.train(Learner("rf", 0, {"n_estimators": 3}), table)
-    assert np.mean(engine.predict(trained, values[:40]) == labels[:40]) > 0.9
+    trained = engine.trainer.train(Learner("rf", 0, {"n_estimators": 3}), table)
+    assert np.mean(engine.trainer.predict(trained, values[:40]) == labels[:40]) > 0.9
     assert server.count() == 1
     assert server.requests[0].size < 0.6 * REQUEST_BYTES, "the features and the outlines need the rest"
     assert ["100,000" in note.en and "100,000" in note.zh for note in thinning_notes(trained)] == [True] * thinned

@@ -19,6 +19,7 @@ from classify.rules.earthengine import check_exact
 from classify.rules.steps import Plan
 from features.earthengine import literals
 from features.earthengine.client import Client
+from features.earthengine.composites import days_by_period
 from features.earthengine.evaluator import Evaluator
 from features.earthengine.granules import Granule
 from features.earthengine.reading import read_pixels, read_window
@@ -72,10 +73,14 @@ class EarthEngineImagery(Imagery):
         return MapImages(model, classifier, evaluator, self.inside(), self.mask.image if self.mask else None)
 
     def _sample(self, recipe: Recipe, names: Sequence[str], rows: np.ndarray, columns: np.ndarray) -> Sampled:
-        evaluator = self.evaluator(recipe)
-        image = evaluator.image(names).addBands(evaluator.clear_days())
-        values = read_pixels(self.client, image, len(names) + 1, self.grid, rows, columns)
-        return Sampled(values[:, :-1].copy(), values[:, -1].astype(np.uint16))
+        days = [image for series in recipe.series for image in days_by_period(self.granules, series)]
+        image = literals.stacked([self.evaluator(recipe).image(names), *days])
+        values = read_pixels(self.client, image, len(names) + len(days), self.grid, rows, columns)
+        return Sampled.of(recipe, values[:, : len(names)].copy(), values[:, len(names) :])
+
+    def _unmasked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        assert self.mask is not None
+        return read_pixels(self.client, self.mask.image, 1, self.grid, rows, columns)[:, 0] > 0
 
     def render(self, recipe: Recipe, names: Sequence[str], window: GeoBox) -> np.ndarray:
         return read_window(self.client, self.evaluator(recipe).image(names), len(names), window)

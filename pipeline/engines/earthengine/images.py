@@ -1,6 +1,7 @@
 """The map as Earth Engine images, with the codes of `pipeline.engines.blocks`."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import ee
 
@@ -8,7 +9,7 @@ from classify.earthengine import postprocessing
 from classify.earthengine.algebra import is_unfamiliar
 from classify.earthengine.base import ImageClassifier, position_of_greatest
 from classify.familiarity import Familiarity
-from classify.postprocessing import PostProcessing
+from classify.postprocessing import OTHER_LAND_CONFIDENCE, PostProcessing
 from features.earthengine.evaluator import Evaluator
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED
 from pipeline.maps.rasters import CLASS_MAP, CLEAR_DAYS, CONFIDENCE, FAMILIAR, UNFAMILIAR, UNFAMILIARITY
@@ -39,6 +40,9 @@ class MapImages:
         zero = ee.Image.constant(0).toFloat()
         bands = [probabilities.select(known.index(label)) if label in known else zero for label in range(classes)]
         probabilities = ee.Image.cat([band.rename(f"p{label}") for label, band in enumerate(bands)])
+        if post.weights:
+            weighed = probabilities.multiply(ee.Image.constant(list(post.weights)))
+            probabilities = weighed.divide(weighed.reduce(ee.Reducer.sum())).toFloat()
         labels = postprocessing.without_small_clumps(post, position_of_greatest(probabilities), seen, classes)
         pin = self.evaluator.on_grid if post.halo else lambda image: image
         return pin(labels), pin(probabilities)
@@ -48,26 +52,24 @@ class MapImages:
         clear_days, features, codes = self.evaluator.clear_days(), self.features(), self.model.merge.codes
         wanted = self.inside if self.cropland is None else self.inside.And(self.cropland)
         seen = wanted.And(clear_days.gt(0))
-        post, extra = self.model.postprocessing, {}
-        if post == PostProcessing():
-            labels = self.classifier.labels(features)
-        else:
-            labels, probabilities = self.post_processed(post)
-            if post.calibration:
-                extra[CONFIDENCE.name] = postprocessing.confidence(post, labels, probabilities, len(codes)).multiply(
-                    seen
-                )
-        classes = labels.updateMask(seen).remap(list(range(len(codes))), list(codes))
+        post, other_land = self.model.postprocessing, self.model.merge.other_land
+        labels, chances = (
+            (self.classifier.labels(features), None) if post == PostProcessing() else self.post_processed(post)
+        )
+        classes = labels.updateMask(seen).remap(list(range(len(codes))), list(codes)).unmask(UNOBSERVED, False)
         images = {
-            CLASS_MAP.name: classes.unmask(UNOBSERVED, False)
-            .where(wanted.Not(), MASKED)
-            .where(self.inside.Not(), OUTSIDE),
+            CLASS_MAP.name: classes.where(wanted.Not(), MASKED).where(self.inside.Not(), OUTSIDE),
             CLEAR_DAYS.name: clear_days.min(255).multiply(self.inside),
-            **extra,
         }
-        if familiarity:
-            far = is_unfamiliar(familiarity, features)
-            images[UNFAMILIARITY.name] = seen.multiply(FAMILIAR).where(seen.And(far), UNFAMILIAR)
+        unlike = [labels.eq(len(codes) - 1)] if other_land else []
+        if post.calibration and chances is not None:
+            confidence = postprocessing.confidence(post, labels, chances, len(codes))
+            capped = confidence.where(unlike[0], confidence.min(OTHER_LAND_CONFIDENCE)) if unlike else confidence
+            images[CONFIDENCE.name] = capped.multiply(seen)
+        if unlike := unlike + ([is_unfamiliar(familiarity, features)] if familiarity else []):
+            images[UNFAMILIARITY.name] = seen.multiply(FAMILIAR).where(
+                seen.And(reduce(ee.Image.Or, unlike)), UNFAMILIAR
+            )
         return {name: image.toUint8().rename(name) for name, image in images.items()}
 
 
