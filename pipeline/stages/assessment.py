@@ -61,6 +61,8 @@ def assess_candidates(method: PlainMethod, xy: np.ndarray | None, whole: Trainin
     tests, sampled = [test for _, test in splits], table.classes[: table.labels.max() + 1]
     # Other land is right for samples of the class that it joins, and is an error for the rest.
     names = np.array([*sampled, Merge.other_class(sampled, config.classes)], dtype=object)
+    if not any((labels == len(sampled)).any() for own in predicted.values() for labels in own):
+        names = names[:-1]
     accuracies = {candidate: _pooled(table, names, tests, predicted[candidate]) for candidate in candidates}
     tested = np.concatenate(tests)
     accuracy = WithheldAccuracy.of(
@@ -95,10 +97,10 @@ def _subset(table: TrainingTable, choice: Choice | None) -> tuple[str, ...]:
 def _pooled(
     table: TrainingTable, names: np.ndarray, tests: list[np.ndarray], predicted: list[np.ndarray]
 ) -> AccuracyFigures:
-    """One error matrix over all splits, its interval, and each split's accuracy. `names` ends with other land."""
+    """One error matrix over all splits, its interval, and each split's accuracy. `names` are those of the labels."""
     tested, mapped = np.concatenate(tests), names[np.concatenate(predicted)]
     truth = names[table.labels]
-    pooled = assess(truth[tested], mapped, dict.fromkeys(names if names[-1] in mapped else names[:-1]))
+    pooled = assess(truth[tested], mapped, dict.fromkeys(names))
     return AccuracyFigures(
         **pooled.as_dict(),
         overall_by_split=[np.mean(truth[test] == names[own]) for test, own in zip(tests, predicted, strict=True)],

@@ -104,8 +104,9 @@ def _describe(assessed: Assessed, model: Model, merged_into: dict[str, str], **f
         fields["ensemble"] = estimator.member_shares()
     if any(name != shown for name, shown in merged_into.items()):
         # Within one of the map's own classes, a confusion no longer counts.
-        names = model.merge.legend.names
-        into = np.equal.outer([merged_into.get(name, name) for name in accuracy.classes], names).astype(int)
+        shown = [merged_into.get(name, name) for name in accuracy.classes]
+        names = list(dict.fromkeys([*model.merge.legend.names, *shown]))
+        into = np.equal.outer(shown, names).astype(int)
         merged = Accuracy.from_matrix(into.T @ np.array(accuracy.matrix) @ into, names)
         fields["merged_accuracy"] = AccuracyFigures(**merged.as_dict())
     return Learning.of(assessed, merged_into=merged_into, **fields)

@@ -22,8 +22,9 @@ from pipeline.stages.preparation import prepare
 
 CLASSES = np.array(["wheat", "rapeseed", "water", "forest"])
 TODAY = date(2026, 1, 1)
-# Few features and no selection, for tests of anything else.
+# Few features and no selection or fit to the region, for tests of anything else.
 QUICK = {"classifier": "mdc", "selection.method": "none", "features.indices": ["NDVI"], "features.textures": ["var"]}
+QUICK |= {"map.fit_to_region": False}
 
 
 def on_server(server, imagery="COPERNICUS/S2_HARMONIZED"):

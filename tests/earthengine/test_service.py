@@ -52,19 +52,19 @@ def flags(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def downloaded(flags, tmp_path_factory):
     out = tmp_path_factory.mktemp("downloaded")
-    return out, run(load_config(flags=flags | {"export": "download", "out": out}))
+    return out, run(load_config(flags=flags | {"export": "download", "out": out})).as_json()
 
 
 def test_the_papers_90_features_agree_with_the_local_evaluator(flags):
     paper = {key: value for key, value in flags.items() if not key.startswith("features.")} | {"preset": "paper"}
     checked = check(load_config(flags=paper), parity=True)
     assert (len(checked.parity.differences), checked.parity.disagreeing) == (90, [])
-    assert all("Cloud Score+" in scene.cloud_source for scene in checked.schedule.used)
+    assert all("Cloud Score+" in scene.cloud_source for scene in checked.imagery.schedule.used)
 
 
 def test_the_servers_areas_are_those_of_the_downloaded_map_and_a_rerun_attaches(flags, downloaded, tmp_path):
-    started = run(load_config(flags=flags | {"out": tmp_path, "earthengine.wait": False}))
-    finished = run(load_config(flags=flags | {"out": tmp_path}))
+    started = run(load_config(flags=flags | {"out": tmp_path, "earthengine.wait": False})).as_json()
+    finished = run(load_config(flags=flags | {"out": tmp_path})).as_json()
     assert (finished["map"]["operation"], finished["map"]["state"]) == (started["map"]["operation"], "SUCCEEDED")
     assert hectares(finished) == pytest.approx(hectares(downloaded[1]), rel=1e-3)
 

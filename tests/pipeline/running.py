@@ -12,8 +12,8 @@ from pipeline.config.loading import load_config
 
 ROOT = Path(__file__).resolve().parents[2]
 CROPMAP = [sys.executable, "-m", "pipeline"]
-# Enough of every kind of feature, and quick.
-QUICK = {"classifier": "rf", "selection.method": "none", "parameters.n_estimators": 15}
+# Enough of every kind of feature, and quick. test_region.py has the fit to the region.
+QUICK = {"classifier": "rf", "selection.method": "none", "parameters.n_estimators": 15, "map.fit_to_region": "false"}
 QUICK_FLAGS = [part for key, value in QUICK.items() for part in ("--set", f"{key}={value}")]
 
 

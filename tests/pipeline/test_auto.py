@@ -16,7 +16,7 @@ from pipeline.demo.landscape import CLASSES
 from pipeline.engines.local import LocalImagery
 from tests.pipeline.running import pixels, run_county
 
-DEFAULT = {"classifier": "auto", "parameters": {"n_estimators": 30}}
+DEFAULT = {"classifier": "auto", "parameters": {"n_estimators": 30}, "map__fit_to_region": True}
 
 
 @pytest.fixture(scope="module")

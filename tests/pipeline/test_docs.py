@@ -25,7 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN = re.compile(r"\[--|https://")
 # So that the many runs are quick. A page's own flags come later, and win.
 BRIEFLY = {
-    "run": ("--classifier", "mdc", "--set", "selection.method=none"),
+    "run": ("--classifier", "mdc", "--set", "selection.method=none", "--set", "assessment.scheme=holdout"),
     "compare": ("--seeds", "1"),
 }
 

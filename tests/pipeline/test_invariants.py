@@ -16,6 +16,7 @@ from pipeline.config.loading import load_config
 from pipeline.demo.county import CRS
 from pipeline.model import load_model
 from pipeline.stages import assessment
+from pipeline.stages.method import PlainMethod
 from pipeline.training import LocalTrainer, TrainingTable
 from tests.pipeline.running import pixels, results, run_county
 
@@ -139,11 +140,13 @@ def test_what_is_assessed_takes_no_part_in_selection_or_training(scheme, monkeyp
 
     monkeypatch.setattr(assessment, "choose_subset", choosing)
     config = load_config(flags={"classifier": "rf", "assessment.scheme": scheme, "parameters.n_estimators": 5})
-    assessment.assess_candidates(table, rng.random((120, 2))[groups], config, Spy())
+    assessment.assess_candidates(PlainMethod(table, config, Spy()), rng.random((120, 2))[groups])
     assert len(tested) == (1 if scheme == "holdout" else 5)
 
 
-@pytest.mark.parametrize("method", [{"selection__method": "rf-rfe"}, {"classifier": "auto", "parameters": {}}])
+@pytest.mark.parametrize(
+    "method", [{"selection__method": "rf-rfe"}, {"classifier": "auto", "map__fit_to_region": True}]
+)
 def test_kappa_is_near_zero_with_shuffled_labels_on_real_parcels(data, tmp_path, method):
     herault = data / "france-herault-2018"
     parcels = gpd.read_file(herault / "reference_data" / "france_data_2018.shp")
@@ -176,7 +179,13 @@ def test_kappa_is_near_zero_with_shuffled_labels_for_the_default_with_smoothing(
     labels = rng.permutation(np.arange(150) % 3)
     fields = gpd.GeoDataFrame({"class": labels}, geometry=shapely.box(x, y - 40, x + 40, y), crs=CRS)
     fields.to_file(tmp_path / "shuffled.gpkg")
-    method = {"classifier": "auto", "map__smoothing": smoothing, "assessment__scheme": "folds", "assessment__folds": 3}
+    method = {
+        "classifier": "auto",
+        "map__fit_to_region": True,
+        "map__smoothing": smoothing,
+        "assessment__scheme": "folds",
+        "assessment__folds": 3,
+    }
     summary = run_county(county, tmp_path / "out", samples=tmp_path / "shuffled.gpkg", **method)
     assert summary["accuracy"]["tested_pixels"] > 1000
     assert abs(summary["accuracy"]["kappa"]) < 0.15

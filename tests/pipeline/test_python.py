@@ -23,6 +23,7 @@ from tests.notebooks import execute
 from tests.pipeline.running import ROOT, pixels, results
 
 QUICK = {"classifier": "rf", "selection": {"method": "none"}, "parameters": {"n_estimators": 15}}
+QUICK |= {"map.fit_to_region": False}
 
 
 def inputs(county):
