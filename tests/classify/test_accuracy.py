@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from classify.accuracy import Accuracy, assess, mcnemar
+from classify.accuracy import Accuracy, assess, mcnemar, overall_interval
 from features.errors import InputError
 
 # From the paper on networks trained by an artificial bee colony.
@@ -88,3 +88,38 @@ def test_more_pixels_of_the_same_fields_are_not_more_evidence():
     truth, a = np.ones(len(fields), dtype=bool), fields < 5
     assert mcnemar(truth, a, ~a, fields) == pytest.approx(binomtest(5, 8).pvalue)
     assert mcnemar(truth, a, ~a) < 1e-9
+
+
+@pytest.mark.parametrize("fields", [6, 40, 150])
+@pytest.mark.parametrize("truth", [0.75, 0.98])
+@pytest.mark.parametrize("errors", ["whole fields", "patchy", "both"])
+def test_the_interval_holds_the_true_accuracy(fields, truth, errors):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(300):
+        chances = {
+            "whole fields": rng.random(fields) < truth,
+            "patchy": rng.beta(2 * truth, 2 * (1 - truth), fields),
+            "both": (rng.random(fields) < truth**0.7) * truth**0.3,
+        }[errors]
+        groups = np.repeat(np.arange(fields), rng.lognormal(2.5, 0.9, fields).clip(1, 50).astype(int))
+        low, high = overall_interval(rng.random(len(groups)) < chances[groups], groups)
+        held.append(low <= truth <= high)
+    assert np.mean(held) >= 0.92
+
+
+@pytest.mark.parametrize("hits", [0, 1, 150, 199, 200])
+def test_fields_that_are_right_or_wrong_whole_count_once(hits):
+    right, exact = np.arange(200) < hits, binomtest(hits, 200).proportion_ci()
+    assert overall_interval(right) == pytest.approx(exact)
+    assert overall_interval(right.repeat(30), np.arange(200).repeat(30)) == pytest.approx(exact)
+
+
+def test_pixels_that_err_independently_narrow_the_interval():
+    right, groups = np.random.default_rng(0).random(6_000) < 0.8, np.arange(6_000) // 30
+    assert np.ptp(overall_interval(right, groups)) < np.ptp(overall_interval(np.sort(right), groups)) / 3
+
+
+def test_one_field_says_next_to_nothing_and_none_is_refused():
+    assert overall_interval([True] * 50, ["a"] * 50) == pytest.approx((0.025, 1))
+    with pytest.raises(InputError, match="at least one"):
+        overall_interval([], [])
