@@ -88,7 +88,7 @@ def test_clouds_go_and_clear_pixels_stay(place, server, qa60, cloud_score):
     cloud = place.simulation.clouds["2022-02-25"]
     assert np.isnan(red[cloud]).all()
     assert np.isfinite(red[~cloud]).all()
-    assert any("Cloud Score+ has nothing" in note for note in engine.notes) != cloud_score
+    assert any("Cloud Score+ has nothing" in note.en for note in engine.notes) != cloud_score
     assert schedule.used[0].clear == pytest.approx(np.isfinite(red).mean(), abs=0.02)
 
 
@@ -163,7 +163,7 @@ def test_radar_keeps_one_orbit_and_loses_speckle_and_edge_noise(place, tmp_path)
     with StandIn([place.simulation.folder, tmp_path]) as server:
         engine, schedule, recipe = opened(place.flags(on_server(server)))
         assert [scene.id[-4:] for scene in schedule.used if scene.sensor.radar] == ["DESC", "DESC"]
-        assert "descending" in engine.notes[-1]
+        assert "descending" in engine.notes[-1].en
         vv = engine.render(recipe, ["VV_0411"], engine.grid)[0]
         assert np.isnan(vv[:, :3]).all()
         assert vv[:, 3:].mean() == pytest.approx(-10, abs=0.2)

@@ -90,11 +90,11 @@ def test_no_model_file_can_run_code(county, finished, tmp_path, cli):
 def test_a_season_under_way_gives_a_map_marked_provisional(county, tmp_path):
     scenes = shutil.copytree(county / "scenes", tmp_path / "scenes", ignore=shutil.ignore_patterns("*0421*"))
     config = config_for(county, tmp_path / "out", imagery=scenes, dates="02-25,03-12,04-21", season="latest")
-    assert run(config, today=date(2022, 3, 20))["provisional"]
+    assert run(config, today=date(2022, 3, 20)).provisional
     with rasterio.open(tmp_path / "out" / "map.tif") as raster:
         assert "PROVISIONAL" in raster.tags()
     shutil.copytree(county / "scenes", scenes, dirs_exist_ok=True)
-    assert not run(config, today=date(2022, 6, 1))["provisional"]
+    assert not run(config, today=date(2022, 6, 1)).provisional
 
 
 def test_seasons_are_tabulated_with_their_change(later_season, finished, tmp_path, cli):
