@@ -18,7 +18,7 @@ from classify.kernels.descent import TILE
 from classify.kernels.distances import BATCH
 from classify.kernels.trees import MAX_TREES, Trees
 from classify.splits import Split, tuning_folds
-from features.parallel import map_threads
+from features.parallel import core_count, map_threads
 from selection.table import turns
 
 # With few fields, cross-validation is mostly noise. The usual share counts for as much as this many fields.
@@ -27,6 +27,7 @@ USUAL_TREE_SHARE, USUAL_SHARE_FIELDS = 1 / 3, 100
 CLIP_QUANTILES = (0.002, 0.998)
 SHARE_OF_FEATURES_AT_A_SPLIT, MOST_FEATURES_AT_A_SPLIT = 0.25, 60
 MOST_COLUMNS, MOST_ROWS, MOST_TUNING_ROWS, TUNING_TREES = 600, 20_000, 3_000, 25
+VALUES_WORTH_THREADS = 100_000
 # The kernel model takes this many pixels at a time, which stay in a core's cache. It is an odd number of vectors.
 PIECE = 29 * 32
 
@@ -87,8 +88,12 @@ class AutoClassifier(PixelClassifier):
 
     def _fit_trees(self, X: np.ndarray, codes: np.ndarray) -> None:
         forest = ExtraTreesClassifier(
-            self.n_estimators, max_features=features_at_a_split(X.shape[1]), random_state=self._seed()
-        ).fit(X, codes)
+            self.n_estimators,
+            max_features=features_at_a_split(X.shape[1]),
+            random_state=self._seed(),
+            n_jobs=core_count() if X.size >= VALUES_WORTH_THREADS else 1,
+        )
+        forest = forest.fit(X, codes).set_params(n_jobs=1)
         self.trees_, self.feature_importances_ = Trees.from_forest(forest), forest.feature_importances_
 
     def _fit_kernel(self, X: np.ndarray, codes: np.ndarray, fields: int) -> None:

@@ -17,6 +17,8 @@ from pipeline.formats import MODEL_VERSION, check_version
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import ClassSettings
 from pipeline.maps.legend import Legend
+
+OTHER_COLOUR = "#bdbdbd"
 from pipeline.results import Origin
 from pipeline.training import Learner, Trained, TrainingTable
 
@@ -59,7 +61,7 @@ class Merge:
         kept = [name for names in found.values() for name in names] if found and not absent else list(classes)
         other = cls.other_class(classes, settings)
         shown = [name if name in kept else other for name in classes] + [other] * other_land
-        legend = Legend.for_classes([*kept, *shown])
+        legend = Legend.for_classes([*kept, *shown], {other: OTHER_COLOUR} if other_land else None)
         return cls(legend, tuple(legend.codes[name] for name in shown), absent, other_land)
 
     @property

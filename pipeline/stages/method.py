@@ -11,7 +11,7 @@ from scipy.special import expit
 from classify.postprocessing import PostProcessing, fit_calibration
 from classify.region import RegionFit, repeated_rows
 from classify.registry import classifier_type
-from classify.splits import Split, tuning_folds
+from classify.splits import Split, sample_rows, tuning_folds
 from pipeline.config.schema import Config
 from pipeline.engines.base import Imagery, Probe, Probed
 from pipeline.model import Model
@@ -138,7 +138,7 @@ class MapMethod(PlainMethod):
     def _tuning_probes(self, model: Model, train: np.ndarray) -> list[tuple[np.ndarray, Model]]:
         """Models from parts of a split's training rows, each with rows of the table that it did not see.
 
-        Where there are several splits one each will do, as the map's own choice rests on all their test rows.
+        Where there are several splits one small one will do, as the map's own choice rests on all their test rows.
         """
         trained, table, seed = model.trained, model.trained.table, self.config.seed
         tuned = trained.estimator.tuned_settings() if trained.estimator else {}
@@ -146,12 +146,15 @@ class MapMethod(PlainMethod):
             replace(trained.learner, parameters=trained.learner.parameters | tuned),
             np.random.default_rng(seed),
         )
+        folds = tuning_folds(table.labels, table.groups, seed)
+        if not self._one_split:
+            folds = [(own[sample_rows(table.labels[own], MOST_TUNING_PIXELS, rng)], rest) for own, rest in folds[:1]]
         return [
             (
                 train[np.sort(rng.permutation(withheld[withheld < len(train)])[:MOST_TUNING_PIXELS])],
                 replace(model, trained=self.trainer.train(learner, table.rows(fitted))),
             )
-            for fitted, withheld in tuning_folds(table.labels, table.groups, seed)[: None if self._one_split else 1]
+            for fitted, withheld in folds
         ]
 
     def _best(self, evidence: list[Evidence], options: int, train: np.ndarray | slice) -> int:
