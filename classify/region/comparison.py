@@ -14,6 +14,8 @@ MOST_SAMPLE_ROWS = 3_000
 SQUARE_SIDES, FEWEST_SQUARES = (3, 10), 200
 # A ratio can be wild where its divisor is near zero.
 WILDEST_SCORE = 12
+# This share of a feature's median is added before its logarithm is taken.
+LOG_FLOOR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +43,15 @@ class Comparison:
         weights = gap_weights(samples, region)
         weights *= (originals / np.bincount(groups, weights))[groups]
 
-        own = samples.values[:, columns].astype(np.float64)
+        table = np.vstack([samples.values[:, columns], region.values[:, columns]]).astype(np.float64)
+        # Light and soil scale a reflectance, so bands are compared by their logarithms.
+        positive = table.min(axis=0) > 0
+        table[:, positive] = np.log(table[:, positive] + LOG_FLOOR * np.median(table[:, positive], axis=0))
+        own = table[: len(samples)]
         low, high = np.quantile(own, (0.005, 0.995), axis=0)
         spread = own.clip(low, high).std(axis=0)
-        spread = np.where(spread > 0, spread, np.maximum(region.values[:, columns].std(axis=0), 1e-6))
-        scores = (np.vstack([own, region.values[:, columns]]) - np.median(own, axis=0)) / spread
+        spread = np.where(spread > 0, spread, np.maximum(table.std(axis=0), 1e-6))
+        scores = (table - np.median(own, axis=0)) / spread
         values = np.ascontiguousarray(scores.clip(-WILDEST_SCORE, WILDEST_SCORE).T, np.float32)
 
         side = int(np.clip(np.sqrt(np.prod(np.ptp(region.places, axis=0) + 1.0) / FEWEST_SQUARES), *SQUARE_SIDES))

@@ -3,29 +3,31 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from classify.region.comparison import Comparison, weighted_quantile
 from classify.region.distance import strangeness, twins
 from classify.region.likeness import forest_likeness
 
-# Levels of likeness. Nearly all sampled land lies above the first, and about seven eighths of it above the second.
-# The line between sampled and other land is drawn between them.
-LOW, HIGH = 0.3, 0.6
-# Levels are crossed gradually, over this width, so that a few samples more or less change little.
+# Levels of likeness. Hardly any sampled land lies below the first, and about an eighth of it below the second.
+PLAINLY_UNLIKE, UNLIKE = 0.2, 0.6
+# As more of what is unlike the samples is plainly so, from the first of these shares to the second, the line between
+# sampled and other land falls from its highest to the emptiest of the low levels.
+PLAINNESS, HIGHEST_LINE, LOW_LINES = (0.3, 0.82), 0.65, (0.25, 0.3, 0.35, 0.4, 0.45)
+# Land within this of the line is doubtful.
+DOUBT = 0.15
+# Levels are crossed gradually, over this width, so that a few pixels more or less change little.
 RAMP = 0.2
-# The share of withheld samples above a level is much the same in every data set: a logistic curve with this middle
-# and scale. It counts for as much as this many fields.
-USUAL_MIDDLE, USUAL_SCALE, USUAL_FIELDS = 0.93, 0.17, 30
 # The line may cut off at most this share of the pixels of fields that are otherwise kept, such as their edges.
 MOST_EDGE_LOSS = 0.07
 # Other land is taken up gradually as its evidence grows by this many standard errors. The more classes were sampled,
 # the less likely it is that common land was left out, and the more evidence it takes to begin.
-EVIDENCE_RAMP, EVIDENCE_TO_BEGIN = 1.5, {2: 1.0, 6: 2.0}
-TESTED_LEVELS = (0.4, 0.6)
+EVIDENCE_RAMP, EVIDENCE_TO_BEGIN = 1.5, {2: 1.2, 5: 2.2}
+TESTED_LEVELS = (0.3, 0.45, 0.6)
 # Of the land that is left, what lies further from the samples than one of these shares of them do is other land too,
-# if this many times more of it does than of the samples. Past some times the last distance, it always is.
-FAR_SHARES, FAR_EXCESS, ALWAYS_FAR = (0.94, 0.96, 0.98), 2.5, 1.4
+# if some times more of it does than of the samples. Well past the last distance, it always is.
+FAR_SHARES, ALWAYS_FAR = (0.94, 0.96, 0.98), 1.4
+# How many times more. Where other land is plainly unlike the crops, their edges with it are far too, so it takes more.
+FAR_EXCESS = (2.2, 5.0)
 FEWEST_FIELDS = 5
 
 
@@ -58,7 +60,8 @@ class _Withheld:
     def edge_level(self) -> float:
         """The level below which `MOST_EDGE_LOSS` lies, counting only the fields that on the whole are like the rest."""
         usual = np.bincount(self.groups, self.weights * self.likeness) / np.bincount(self.groups, self.weights)
-        return weighted_quantile(np.where(usual[self.groups] > HIGH, self.likeness, HIGH), self.weights, MOST_EDGE_LOSS)
+        edges = np.where((usual[self.groups] > UNLIKE) & (self.likeness < usual[self.groups] - RAMP), self.likeness, 1)
+        return weighted_quantile(edges, self.weights, MOST_EDGE_LOSS)
 
 
 def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
@@ -75,23 +78,27 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     withheld = _Withheld(own, weights / weights.sum(), both.groups)
     begin = np.interp(both.classes, list(EVIDENCE_TO_BEGIN), list(EVIDENCE_TO_BEGIN.values()))
     belief = np.clip((_evidence(withheld, likeness) - begin) / EVIDENCE_RAMP, 0, 1)
-    share = belief * (1 - _sampled_share(withheld, likeness))
+    plainly, somewhat = (1 - _above(likeness, level).mean() for level in (PLAINLY_UNLIKE, UNLIKE))
+    plainness = float(np.interp(plainly / (somewhat or 1), PLAINNESS, (0, 1)))
+    line = _line(withheld, likeness, plainness)
+    share = belief * (1 - _above(likeness, line).mean())
 
     ranked = np.argsort(np.where(twin, np.inf, likeness), kind="stable")[: round(share * len(likeness))]
     unlike = np.isin(np.arange(len(likeness)), ranked) & ~twin
-    line = likeness[ranked[-1]] if len(ranked) else -1
-    far = _far(strangeness(both, rng), replace(withheld, weights=withheld.weights * (own > line)), ~unlike) & ~twin
-    return OtherLand(unlike | far, far & ~unlike, (likeness > LOW) & (likeness < HIGH + RAMP) & ~twin & ~far)
+    kept = own > (likeness[ranked[-1]] if len(ranked) else -1)
+    excess = float(np.interp(plainness, (0, 1), FAR_EXCESS))
+    far = ~twin & _far(strangeness(both, rng), replace(withheld, weights=withheld.weights * kept), ~unlike, excess)
+    return OtherLand(unlike | far, far & ~unlike, (np.abs(likeness - line) < DOUBT) & ~twin & ~far)
 
 
-def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray) -> np.ndarray:
+def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, excess: float) -> np.ndarray:
     """A mask of the region pixels that are too far from every sample, judged by those that are `left`."""
     own, region = np.split(distance, [len(withheld.weights)])
     if not left.any() or not withheld.weights.any():
         return np.zeros(len(region), bool)
     for share in FAR_SHARES:
         limit = weighted_quantile(own, withheld.weights, share)
-        if (region[left] > limit).mean() > FAR_EXCESS * (1 - share + 1 / withheld.fields):
+        if (region[left] > limit).mean() > excess * (1 - share + 1 / withheld.fields):
             return region > limit
     return region > ALWAYS_FAR * limit
 
@@ -108,17 +115,13 @@ def _evidence(withheld: _Withheld, region: np.ndarray) -> float:
     return float((excess / np.sqrt(variance)).max())
 
 
-def _sampled_share(withheld: _Withheld, region: np.ndarray) -> float:
-    """The share of the region that is of the sampled classes, from the likeness of its pixels.
+def _line(withheld: _Withheld, region: np.ndarray, plainness: float) -> float:
+    """The likeness at which as much sampled land is lost below as other land is taken in above.
 
-    The region's share above a level, divided by the samples', is that share if no other land lies above the level.
-    As much other land is taken to lie above the higher level as is seen between the two.
+    Where other land is plainly unlike the samples, little of it reaches the sampled land, and the line is low. Where
+    it is only a little unlike them, much of it hides above any line, and a high one makes up for that.
     """
-
-    def ceiling(level: float) -> float:
-        usual, fields = expit((USUAL_MIDDLE - level) / USUAL_SCALE), withheld.fields
-        kept = (fields * withheld.above(level) + USUAL_FIELDS * usual) / (fields + USUAL_FIELDS)
-        return min(_above(region, level).mean() / kept, 1)
-
-    least = _above(region, np.clip(withheld.edge_level(), LOW, HIGH)).mean()
-    return float(np.clip(2 * ceiling(HIGH) - ceiling(LOW), least, ceiling(LOW)))
+    crowding = [(_above(region, level - RAMP / 2) - _above(region, level + RAMP / 2)).sum() for level in LOW_LINES]
+    low = LOW_LINES[int(np.argmin(crowding))]
+    line = np.interp(plainness, (0, 1), (HIGHEST_LINE, low))
+    return float(min(line, max(withheld.edge_level(), LOW_LINES[2])))

@@ -72,8 +72,8 @@ def area_ranges(
         ]
     )
     spread = np.linalg.norm(doubts, axis=0)
-    low = np.minimum(np.minimum(shares, (shares + estimated) / 2) ** 2 / (shares + spread + 1e-12), shares)
-    low = np.maximum(low - spread**2 / (shares + spread + 1e-12) / 2, 0)
+    # A range also reaches half way to the estimate, where the weights stopped short of it.
+    low = np.maximum(np.minimum(shares, (shares + estimated) / 2) - spread, 0)
     high = np.minimum(np.maximum(shares, (shares + estimated) / 2) + spread, 1)
     right = np.diag(flows) / np.maximum(np.maximum(flows.sum(axis=0), flows.sum(axis=1)), 1e-12)
     weak = (high - low > 2 * WEAK_SPREAD * shares) | (right < WEAK_ACCURACY) | ((fields < WEAK_FIELDS) & ~holds_other)

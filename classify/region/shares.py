@@ -9,13 +9,15 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from classify.kernel_ridge import KernelModel
+from classify.kernels.lanes import pad_to_words
 from classify.region.comparison import Comparison
 from classify.region.trees import withheld_votes
 from classify.splits import make_splits, too_small_to_assess
 from features.parallel import map_threads
 
 TREES, TAUGHT_SHARE, MOST_TREE_ROWS = 100, 0.75, 1_000
-KERNEL_FOLDS, MOST_KERNEL_ROWS, MOST_KERNEL_COLUMNS, KERNEL_CLIP = 4, 500, 300, 5
+KERNEL_FOLDS, MOST_KERNEL_ROWS, MOST_LANDMARKS, MOST_KERNEL_COLUMNS, KERNEL_CLIP = 4, 450, 300, 350, 5
+SELF_TAUGHT_SAMPLES, SELF_TAUGHT_PIXELS = 250, 450
 # Added to a probability before its logarithm is taken.
 FLOOR = 0.01
 # Each member's sharpness is drawn towards this, and each bias towards 0, as firmly as by about one field.
@@ -46,7 +48,11 @@ def class_chances(both: Comparison, sampled: np.ndarray, rng: np.random.Generato
     recognised = np.bincount(both.labels, weights * chances[np.arange(both.samples), both.labels]) / fields
     telling = fields * recognised**2
     trust = telling / (telling + HALF_TRUSTED_FIELDS)
-    return _with_own_shares(chances[both.samples :], fields / fields.sum(), trust), trust
+    chances = _with_own_shares(chances[both.samples :], fields / fields.sum(), trust)
+    # The first estimate errs with the luck of the samples, and the second with the shape of the region's classes.
+    second = np.eye(both.classes)[_self_taught(both, values, chances.argmax(axis=1), rng)]
+    part = (chances * trust).sum(axis=1, keepdims=True) / 2
+    return (1 - part) * chances + part * second, trust
 
 
 def _tree_chances(both: Comparison, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -66,22 +72,33 @@ def _kernel_chances(both: Comparison, values: np.ndarray, rng: np.random.Generat
         return chances
     folds = make_splits(both.labels, both.groups, scheme="folds", folds=KERNEL_FOLDS, seed=int(rng.integers(2**31)))
     turns = rng.random(both.samples) / both.field_weights()
-    columns = np.sort(rng.permutation(len(values))[:MOST_KERNEL_COLUMNS])
-    values = values[columns].clip(-KERNEL_CLIP, KERNEL_CLIP)
-    padded = np.ascontiguousarray(np.pad(values, ((0, 0), (0, -values.shape[1] % 64))))
 
     def scores(train: np.ndarray) -> np.ndarray:
         rows = train[np.argsort(turns[train], kind="stable")[:MOST_KERNEL_ROWS]]
-        present, labels = np.unique(both.labels[rows], return_inverse=True)
-        fields, result = len(np.unique(both.groups[rows])), np.zeros_like(chances)
-        model = KernelModel.fit(values[:, rows].T.astype(float), np.eye(len(present))[labels], fields, len(rows))
-        result[:, present] = model.scores(padded)[:, : len(result)].T.clip(0)
-        return result / result.sum(axis=1, keepdims=True)
+        return _kernel(values, rows, both.labels[rows], len(np.unique(both.groups[rows])), both.classes)
 
     for (_, test), fold in zip(folds, map_threads(scores, [train for train, _ in folds]), strict=True):
         chances[test] = fold[test]
         chances[both.samples :] += fold[both.samples :] / len(folds)
     return chances
+
+
+def _self_taught(both: Comparison, values: np.ndarray, guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The region pixels' classes by a model of some samples and some `guesses`, whose borders lie where pixels are few."""
+    own = np.argsort(rng.random(both.samples) / both.field_weights(), kind="stable")[:SELF_TAUGHT_SAMPLES]
+    rows = rng.permutation(np.r_[own, both.samples + rng.permutation(len(guesses))[:SELF_TAUGHT_PIXELS]])
+    labels = np.r_[both.labels, guesses][rows]
+    return _kernel(values, rows, labels, len(rows) // 3, both.classes)[both.samples :].argmax(axis=1)
+
+
+def _kernel(values: np.ndarray, rows: np.ndarray, labels: np.ndarray, fields: int, classes: int) -> np.ndarray:
+    """Every row's chances (rows, classes) by a kernel model of some `rows`, which have `labels`."""
+    values = values[:: -(-len(values) // MOST_KERNEL_COLUMNS)].clip(-KERNEL_CLIP, KERNEL_CLIP)
+    present, codes = np.unique(labels, return_inverse=True)
+    model = KernelModel.fit(values[:, rows].T.astype(float), np.eye(len(present))[codes], fields, MOST_LANDMARKS)
+    chances = np.zeros((values.shape[1], classes))
+    chances[:, present] = model.scores(pad_to_words(np.ascontiguousarray(values)))[:, : len(chances)].T.clip(0)
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
 def _calibrate(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
