@@ -17,12 +17,12 @@ from pipeline.formats import MODEL_VERSION, check_version
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import ClassSettings
 from pipeline.maps.legend import Legend
-
-OTHER_COLOUR = "#bdbdbd"
 from pipeline.results import Origin
 from pipeline.training import Learner, Trained, TrainingTable
 
 MODEL_FILE = "model.skops"
+# Other land is grey even where a class of the samples, such as "other crops", would have had that colour.
+OTHER_COLOUR = "#bdbdbd"
 
 
 @dataclass(frozen=True)
