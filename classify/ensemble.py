@@ -83,18 +83,15 @@ class AutoClassifier(PixelClassifier):
             self._fit_members(X, codes, groups)
 
     def _fit_members(self, X: np.ndarray, codes: np.ndarray, groups: np.ndarray) -> None:
-        fits = (partial(self._fit_trees, X, codes), partial(self._fit_kernel, X, codes, len(np.unique(groups))))
+        tried, threads = features_at_a_split(X.shape[1]), core_count() if X.size >= VALUES_WORTH_THREADS else 1
+        forest = ExtraTreesClassifier(self.n_estimators, max_features=tried, random_state=self._seed(), n_jobs=threads)
+        fits = (partial(forest.fit, X, codes), partial(self._fit_kernel, X, codes, len(np.unique(groups))))
         list(map_threads(call, fits))
-
-    def _fit_trees(self, X: np.ndarray, codes: np.ndarray) -> None:
-        forest = ExtraTreesClassifier(
-            self.n_estimators,
-            max_features=features_at_a_split(X.shape[1]),
-            random_state=self._seed(),
-            n_jobs=core_count() if X.size >= VALUES_WORTH_THREADS else 1,
+        # Set once both are done, since a model's file lists attributes in the order in which they were set.
+        self.trees_, self.feature_importances_ = (
+            Trees.from_forest(forest),
+            forest.set_params(n_jobs=1).feature_importances_,
         )
-        forest = forest.fit(X, codes).set_params(n_jobs=1)
-        self.trees_, self.feature_importances_ = Trees.from_forest(forest), forest.feature_importances_
 
     def _fit_kernel(self, X: np.ndarray, codes: np.ndarray, fields: int) -> None:
         targets = np.eye(len(self.classes_))[codes]

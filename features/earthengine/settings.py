@@ -39,8 +39,9 @@ class EarthEngineSettings(Settings):
     """The Drive folder's name ("cropmap"), the folder in the bucket, or the asset folder (the project's own)."""
     bucket: str | None = Field(None, pattern=r"^(gs://)?[a-z0-9][a-z0-9._-]{1,220}/?$")
     """The Cloud Storage bucket for --export gcs."""
-    also_export: tuple[Literal["samples", "clear_days", "confidence", "unfamiliar"], ...] = ()
-    """More to export beside the map, each as a task of its own. The sample table goes to Drive or the bucket."""
+    also_export: tuple[str, ...] = ()
+    """More of a run's rasters to export, by their files' names without .tif, each as a task of its own. "samples"
+    sends the sample table to Drive or the bucket."""
 
     url: str | None = None
     """Another endpoint. One on loopback is sent no credentials."""

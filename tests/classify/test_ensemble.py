@@ -37,6 +37,15 @@ def test_it_repeats_saves_and_ignores_how_pixels_are_batched():
     np.testing.assert_allclose(whole.sum(axis=1), 1, atol=1e-5)
 
 
+def test_the_saved_bytes_do_not_depend_on_which_member_finishes_first(monkeypatch):
+    X, y = make_classification(60, 8, random_state=0)
+    saved = set()
+    for step in (1, -1):
+        monkeypatch.setattr("classify.ensemble.map_threads", lambda work, items, step=step: map(work, items[::step]))
+        saved.add(dumps(make_classifier("auto", n_estimators=3, tree_share=0.5).fit(X, y)))
+    assert len(saved) == 1
+
+
 def test_the_weights_follow_the_member_that_suits_the_data():
     X = np.random.default_rng(0).random((900, 6))
     stripes, slope = (X[:, 0] * 12).astype(int) % 2, X.sum(axis=1) > 3

@@ -232,6 +232,7 @@ def test_an_asset_keeps_its_legend(place, server, out):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
+        ({"earthengine.also_export": ["certainty"]}, "there is no certainty"),
         ({"export": "gcs"}, "earthengine.bucket is not set"),
         ({"earthengine.folder": "maps/2022"}, "by its name, not its path"),
         ({"export": "asset", "earthengine.folder": "absent"}, "earthengine.folder: projects/stand-in/assets/absent"),

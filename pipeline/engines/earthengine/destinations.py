@@ -6,7 +6,7 @@ from typing import Any
 from features.earthengine.signin import Account
 from features.errors import InputError
 from pipeline.config.schema import Config
-from pipeline.maps.rasters import CLASS_MAP
+from pipeline.maps.rasters import CLASS_MAP, RASTERS
 
 DRIVE_FOLDER = "cropmap"
 
@@ -53,6 +53,10 @@ def choose_destinations(config: Config, account: Account) -> dict[str, Destinati
     """Where each thing is exported to. Rasters that are downloaded are not listed. This makes no request."""
     settings = config.earthengine
     rasters = [CLASS_MAP.name, *(name for name in settings.also_export if name != "samples")]
+    if unknown := sorted(set(rasters) - set(RASTERS)):
+        raise InputError(
+            f"earthengine.also_export: there is no {unknown[0]}. Choose from samples, {', '.join(RASTERS)}."
+        )
     chosen = {} if config.export == "download" else dict.fromkeys(rasters, _destination(config, account))
     if "samples" in settings.also_export:
         chosen["samples"] = (
