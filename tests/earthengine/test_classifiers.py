@@ -109,7 +109,7 @@ def test_a_large_table_fits_one_request(scene, server, rows, columns, thinned):
 def test_too_many_weights_are_refused_on_training(scene, monkeypatch):
     monkeypatch.setattr(algebra, "MOST_WEIGHTS", 100)
     with pytest.raises(InputError, match=r"weights to send to Earth Engine.*max_rows"):
-        scene[0].train(Learner("svm-tree", 0, PARAMETERS["svm-tree"]), scene[3])
+        scene[0].trainer.train(Learner("svm-tree", 0, PARAMETERS["svm-tree"]), scene[3])
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,8 @@ def test_the_papers_method_on_herault(data, done, tmp_path):
         inputs = ["--imagery", data / EODATA, "--samples", tmp_path / "training.shp", "--label", "EC_hcat_n"]
         # The side-by-side comparisons do not change the map, so once is enough.
         alone = ["--set", "selection.compare=[]", "--set", "assessment.compare=[]"] if fold else []
-        result = done("run", *inputs, "--dates", "2018-04-18,2018-06-27,2018-08-26", "--preset", "paper", *alone)
+        paper = ["--preset", "paper", "--set", "map.fit_to_region=false"]
+        result = done("run", *inputs, "--dates", "2018-04-18,2018-06-27,2018-08-26", *paper, *alone)
         right.append(right_pixels(parcels[parcels["fold"] == fold], "EC_hcat_n", result, tmp_path / "out/map.tif"))
     assert result["features_offered"] == 90
     assert np.concatenate(right).mean() >= 0.72
