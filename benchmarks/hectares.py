@@ -1,7 +1,7 @@
 """How right the hectares are: `python -m benchmarks.hectares [tables|county|herault]… [--set KEY=VALUE]…`.
 
 Every map is made through the command line. Area error is the sum over the sampled classes of |mapped − true| area,
-divided by their true area. `--set map.fit_to_region=false` gives the figures of a map that is fitted to its samples only.
+divided by their true area. `--set map.fit_to_region=false` gives the figures of a map fitted to its samples only.
 """
 
 import argparse

@@ -6,7 +6,7 @@
 3. `area_ranges` and `near_chance` say how far the result can be trusted.
 """
 
-from classify.region.fit import OTHER_CONFIDENCE, RegionFit, fit_to_region
+from classify.region.fit import OTHER_CONFIDENCE, RegionFit, RegionSummary, fit_to_region
 from classify.region.gaps import GapPlan, plan_gaps, unshared_gaps
 from classify.region.pixels import Pixels, SamplePixels, own_columns, spread_pixels
 from classify.region.ranges import AreaRange, area_ranges, field_matrix, near_chance
@@ -18,6 +18,7 @@ __all__ = [
     "GapPlan",
     "Pixels",
     "RegionFit",
+    "RegionSummary",
     "SamplePixels",
     "area_ranges",
     "field_matrix",

@@ -8,7 +8,8 @@ FOLDS, MOST_COLUMNS, MOST_NEIGHBOURS = 3, 240, 1_200
 # Added to the samples' variance in every direction, and more with few fields. A standard score's variance is 1.
 LEAST_VARIANCE, FIELDS_FOR_UNIT_VARIANCE = 0.02, 3
 # A pixel that is nearer to a sample than all but this share of other fields' samples are is that sample's twin.
-TWINS = 0.05
+TWINS, TWIN_COLUMNS = 0.05, 64
+_ROWS_AT_ONCE = 500
 
 
 def strangeness(both: Comparison, rng: np.random.Generator) -> np.ndarray:
@@ -34,9 +35,11 @@ def strangeness(both: Comparison, rng: np.random.Generator) -> np.ndarray:
 
 def twins(both: Comparison) -> np.ndarray:
     """A mask of the region pixels that are all but copies of a sample, as those of a sampled field are."""
-    samples, region = np.split(both.values[:: -(-len(both.values) // 64)].T, [both.samples])
-    apart = np.where(both.groups[:, None] == both.groups, np.inf, _squared(samples, samples))
-    return _nearest(_squared(region, samples)) < weighted_quantile(_nearest(apart), both.weights, TWINS)
+    samples, region = np.split(both.values[:: -(-len(both.values) // TWIN_COLUMNS)].T.copy(), [both.samples])
+    some = slice(None, None, -(-both.samples // _ROWS_AT_ONCE))
+    apart = np.where(both.groups[some, None] == both.groups, np.inf, _squared(samples[some], samples))
+    nearest = [_nearest(_squared(part, samples)) for part in np.array_split(region, -(-len(region) // _ROWS_AT_ONCE))]
+    return np.concatenate(nearest) < weighted_quantile(_nearest(apart), both.weights[some], TWINS)
 
 
 def _squared(points: np.ndarray, others: np.ndarray) -> np.ndarray:

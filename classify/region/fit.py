@@ -13,11 +13,24 @@ from classify.region.shares import class_chances
 from classify.region.weights import matching_weights
 
 FEWEST_REGION_PIXELS = 50
+# A gap casts doubt where the share of the region that has it passes the samples' by this much.
+UNSHARED_GAP = 0.1
 # Other land has rows in proportion to its share of the region, within these bounds. With under the first it has none.
 FEWEST_OTHER_ROWS, ENOUGH_OTHER_ROWS, MOST_OTHER_ROWS = 3, 300, 1_200
 # The highest confidence, as a chance, that a map may claim for other land. No sample vouches for it, and it may be a
 # crop under haze or shadow, or across a seam.
 OTHER_CONFIDENCE = 0.4
+
+
+@dataclass(frozen=True)
+class RegionSummary:
+    """The few numbers of a `RegionFit` that ranges and reports need, as plain data. `pixels` is how many it had."""
+
+    pixels: int
+    shares: tuple[float, ...]
+    fields: tuple[int, ...]
+    doubtful: tuple[float, ...]
+    gapped: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +68,10 @@ class RegionFit:
         """By class, what to multiply a classifier's probabilities by, given those (pixels, classes) at `held`."""
         return matching_weights(probabilities, self.held_shares, self.trust)
 
+    def summary(self) -> RegionSummary:
+        by_class = (self.shares, self.fields, self.doubtful, self.gapped)
+        return RegionSummary(2 * len(self.held), *(tuple(values.round(6).tolist()) for values in by_class))
+
 
 def fit_to_region(
     samples: SamplePixels, region: Pixels, classes: int, seed: int = 0, columns: np.ndarray | None = None
@@ -89,7 +106,7 @@ def fit_to_region(
     rows = np.sort(rows[np.argsort(rng.random(len(rows)) - land.rare[rows] / 2, kind="stable")[:count]])
     squares, groups = np.unique(both.squares[both.samples :][rows], return_inverse=True)
     fields[classes] = len(squares)
-    gapped = ~region.clear[:, unshared_gaps(samples, region) > 0.1].all(axis=1)
+    gapped = ~region.clear[:, unshared_gaps(samples, region) > UNSHARED_GAP].all(axis=1)
     return RegionFit(
         other=region.rows(rows),
         other_groups=groups + samples.groups.max() + 1,
@@ -98,6 +115,6 @@ def fit_to_region(
         shares=chances.mean(axis=0),
         fields=fields,
         trust=trust,
-        doubtful=chances[land.doubtful].sum(axis=0) / len(region),
+        doubtful=(chances * land.doubtful[:, None]).mean(axis=0),
         gapped=chances[gapped].sum(axis=0) / len(region),
     )

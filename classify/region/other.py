@@ -13,8 +13,8 @@ PLAINLY_UNLIKE, UNLIKE = 0.2, 0.6
 # As more of what is unlike the samples is plainly so, from the first of these shares to the second, the line between
 # sampled and other land falls from its highest to the emptiest of the low levels.
 PLAINNESS, HIGHEST_LINE, LOW_LINES = (0.3, 0.82), 0.65, (0.25, 0.3, 0.35, 0.4, 0.45)
-# Land within this of the line is doubtful.
-DOUBT = 0.15
+# Land within this of the line is doubtful, and still counts for this much where nothing points to other land.
+DOUBT, LEAST_DOUBT = 0.15, 0.2
 # Levels are crossed gradually, over this width, so that a few pixels more or less change little.
 RAMP = 0.2
 # The line may cut off at most this share of the pixels of fields that are otherwise kept, such as their edges.
@@ -33,12 +33,14 @@ FEWEST_FIELDS = 5
 
 @dataclass(frozen=True, eq=False)
 class OtherLand:
-    """Masks of the region's pixels: those `found` to be other land, and those near the line, on either side."""
+    """What was made of each region pixel."""
 
     found: np.ndarray
+    """A mask of other land."""
     rare: np.ndarray
     """The part of what was found that only its distance gave away."""
     doubtful: np.ndarray
+    """From 0 to 1, how easily it could be on the other side of the line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,7 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     samples = both.samples
     if both.groups.max() + 1 < FEWEST_FIELDS:
         nothing = np.zeros(len(both.squares) - samples, bool)
-        return OtherLand(nothing, nothing, ~nothing)
+        return OtherLand(nothing, nothing, np.ones(len(nothing)))
     by_class, twin = forest_likeness(both, rng), twins(both)
     own, likeness = np.split(by_class.sum(axis=1), [samples])
     # Each class's samples speak for its share of the region.
@@ -88,7 +90,8 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     kept = own > (likeness[ranked[-1]] if len(ranked) else -1)
     excess = float(np.interp(plainness, (0, 1), FAR_EXCESS))
     far = ~twin & _far(strangeness(both, rng), replace(withheld, weights=withheld.weights * kept), ~unlike, excess)
-    return OtherLand(unlike | far, far & ~unlike, (np.abs(likeness - line) < DOUBT) & ~twin & ~far)
+    near_line = (np.abs(likeness - line) < DOUBT) & ~twin & ~far
+    return OtherLand(unlike | far, far & ~unlike, near_line * max(belief, LEAST_DOUBT))
 
 
 def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, excess: float) -> np.ndarray:

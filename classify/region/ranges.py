@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from classify.region.fit import RegionFit
+from classify.region.fit import RegionSummary
 
 Reason = Literal["confusion", "unsampled land", "few fields", "gaps"]
 REASONS: tuple[Reason, ...] = ("confusion", "unsampled land", "few fields", "gaps")
 
 # How much each doubt adds to a range. They are set so that about nine ranges in ten hold the truth.
-CHANCE_ERRORS, CONFUSED, DOUBTFUL, GAPPED, FEW_FIELDS = 1.5, 0.15, 0.8, 0.1, 1.0
+CHANCE_ERRORS, CONFUSED, DOUBTFUL, GAPPED, FEW_FIELDS = 1.5, 0.15, 1.6, 0.1, 2.0
 # A class is too weak to quote when its area may be off by more than this share, when the map is right about it less
 # often than this, or when it has fewer fields than this.
 WEAK_SPREAD, WEAK_ACCURACY, WEAK_FIELDS = 0.5, 0.5, 5
@@ -42,7 +42,7 @@ def field_matrix(labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray, 
 
 
 def area_ranges(
-    fit: RegionFit, matrix: np.ndarray, mapped: np.ndarray, merged_into: np.ndarray | None = None
+    fit: RegionSummary, matrix: np.ndarray, mapped: np.ndarray, merged_into: np.ndarray | None = None
 ) -> list[AreaRange]:
     """A range for each class of the map, whose areas are `mapped`.
 
@@ -50,44 +50,57 @@ def area_ranges(
     class, counted from 0, for each of the fit's. By default they are the same. It may be -1 for other land where the
     map has none.
     """
-    into = (np.arange(len(fit.shares)) if merged_into is None else merged_into) == np.c_[: len(mapped)]
-    into, total = into.astype(float), mapped.sum()
-    shares, estimated, sampled = mapped / (total or 1), into @ fit.shares, np.arange(len(fit.shares)) < len(matrix) - 1
-    tested = matrix.sum(axis=0)
-    # A class that was tested on few fields is not taken to be faultless.
-    rates = into @ (matrix + np.outer(fit.shares, sampled) / 2 + np.eye(len(matrix)) / 2) / (tested + (1 + sampled) / 2)
-    flows = rates * fit.shares @ into.T
-    traded = (flows + flows.T) * (1 - np.eye(len(mapped)))
-    noise = (rates * (1 - rates) * fit.shares**2 * sampled / (tested + 1)).sum(axis=1)
-    noise += estimated * (1 - estimated) / max(2 * len(fit.held), 1) / 2
-    fields, holds_other = into @ (fit.fields * sampled), into[:, -1] > 0
-    doubtful = into @ fit.doubtful
-    doubtful[holds_other] = doubtful[~holds_other].sum() + doubtful[holds_other] * (estimated[holds_other] == 0)
-    doubts = np.array(
-        [
-            np.hypot(CHANCE_ERRORS * np.sqrt(noise), CONFUSED * traded.sum(axis=1)),
-            DOUBTFUL * doubtful,
-            FEW_FIELDS * into @ (fit.shares * sampled / np.maximum(fit.fields, 1)),
-            GAPPED * into @ fit.gapped,
-        ]
-    )
+    merged_into = np.arange(len(fit.shares)) if merged_into is None else merged_into
+    into = (merged_into == np.c_[: len(mapped)]).astype(float)
+    total, holds_other = mapped.sum(), into[:, -1] > 0
+    shares, fields = mapped / (total or 1), into[:, :-1] @ fit.fields[:-1]
+    flows, doubts = _doubts(fit, matrix, into)
     spread = np.linalg.norm(doubts, axis=0)
-    # A range also reaches half way to the estimate, where the weights stopped short of it.
-    low = np.maximum(np.minimum(shares, (shares + estimated) / 2) - spread, 0)
-    high = np.minimum(np.maximum(shares, (shares + estimated) / 2) + spread, 1)
-    right = np.diag(flows) / np.maximum(np.maximum(flows.sum(axis=0), flows.sum(axis=1)), 1e-12)
+    # A range also reaches half way to the fit's estimate, where the weights stopped short of it.
+    towards = (shares + into @ fit.shares) / 2
+    low, high = (np.minimum(shares, towards) - spread).clip(0), (np.maximum(shares, towards) + spread).clip(max=1)
+    right = np.diag(flows) / np.maximum(flows.sum(axis=0), flows.sum(axis=1)).clip(1e-12)
     weak = (high - low > 2 * WEAK_SPREAD * shares) | (right < WEAK_ACCURACY) | ((fields < WEAK_FIELDS) & ~holds_other)
 
     ranges = []
-    for one, area in enumerate(mapped):
-        rival, reason = int(traded[one].argmax()) if traded[one].any() else None, REASONS[doubts[:, one].argmax()]
+    for one, traded in enumerate(_traded(flows)):
+        rival, reason = int(traded.argmax()) if traded.any() else None, REASONS[doubts[:, one].argmax()]
         if reason == "confusion" and fields[one] < 2 * WEAK_FIELDS and not holds_other[one]:
             reason = "few fields"
         elif reason == "confusion" and (rival is None or not fields[rival] or not fields[one]):
             reason = "unsampled land"
-        bounds = float(min(low[one] * total, area)), float(max(high[one] * total, area))
-        ranges.append(AreaRange(float(area), *bounds, reason, rival, bool(weak[one])))
+        area = float(mapped[one])
+        bounds = min(float(low[one] * total), area), max(float(high[one] * total), area)
+        ranges.append(AreaRange(area, *bounds, reason, rival, bool(weak[one])))
     return ranges
+
+
+def _doubts(fit: RegionSummary, matrix: np.ndarray, into: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The region's error matrix (mapped, true) and each doubt (reasons, classes), as shares and by the map's classes.
+
+    `into` (the map's classes, the fit's) is 1 where one is part of the other.
+    """
+    shares, sampled = np.array(fit.shares), np.arange(len(matrix)) < len(matrix) - 1
+    tested, estimated, holds_other = matrix.sum(axis=0), into @ shares, into[:, -1] > 0
+    # Each class is given half a field right and half a field at random, so a few fields never make it faultless.
+    rates = into @ (matrix + (np.outer(shares, sampled) + np.eye(len(matrix))) / 2) / (tested + (1 + sampled) / 2)
+    flows = rates * shares @ into.T
+    variance = (rates * (1 - rates) * shares**2 * sampled / (tested + 1)).sum(axis=1)
+    variance += estimated * (1 - estimated) / max(2 * fit.pixels, 1)
+    doubtful = into @ fit.doubtful
+    # What the crops may lose, other land may gain.
+    doubtful[holds_other] = doubtful[~holds_other].sum()
+    doubts = [
+        np.hypot(CHANCE_ERRORS * np.sqrt(variance.clip(0)), CONFUSED * _traded(flows).sum(axis=1)),
+        DOUBTFUL * doubtful,
+        FEW_FIELDS * into @ (shares * sampled / np.maximum(fit.fields, 1)),
+        GAPPED * into @ fit.gapped,
+    ]
+    return flows, np.array(doubts)
+
+
+def _traded(flows: np.ndarray) -> np.ndarray:
+    return (flows + flows.T) * (1 - np.eye(len(flows)))
 
 
 def near_chance(matrix: np.ndarray) -> bool:

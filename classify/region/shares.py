@@ -84,7 +84,7 @@ def _kernel_chances(both: Comparison, values: np.ndarray, rng: np.random.Generat
 
 
 def _self_taught(both: Comparison, values: np.ndarray, guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The region pixels' classes by a model of some samples and some `guesses`, whose borders lie where pixels are few."""
+    """The region's classes by a model of some samples and some `guesses`. Its borders lie where pixels are few."""
     own = np.argsort(rng.random(both.samples) / both.field_weights(), kind="stable")[:SELF_TAUGHT_SAMPLES]
     rows = rng.permutation(np.r_[own, both.samples + rng.permutation(len(guesses))[:SELF_TAUGHT_PIXELS]])
     labels = np.r_[both.labels, guesses][rows]

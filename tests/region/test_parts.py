@@ -43,13 +43,13 @@ def test_repeated_rows_keep_every_row_and_move_towards_the_shares():
 @pytest.fixture(scope="module")
 def fit():
     land = simulated_land([0.4, 0.3, 0.2, 0.1], apart=8)
-    return fit_to_region(land.samples([100] * 3), land.region(), 3)
+    return fit_to_region(land.samples([100] * 3), land.region(), 3).summary()
 
 
 def ranges_of(fit, swapped=0, merged_into=None):
     matrix = np.diag([100.0, 100, 100, 0])
     matrix[np.ix_([0, 2], [0, 2])] += swapped * np.array([[-1, 1], [1, -1]])
-    mapped = 1000 * (fit.shares if merged_into is None else np.bincount(merged_into, fit.shares))
+    mapped = 1000 * (np.array(fit.shares) if merged_into is None else np.bincount(merged_into, fit.shares))
     return area_ranges(fit, matrix, mapped, merged_into)
 
 
@@ -80,7 +80,7 @@ def test_confusion_between_merged_classes_does_not_count(fit):
     ],
 )
 def test_each_doubt_is_named(fit, name, values, reason):
-    assert ranges_of(replace(fit, **{name: np.array(values)}))[0].reason == reason
+    assert ranges_of(replace(fit, **{name: tuple(values)}))[0].reason == reason
 
 
 def test_chance_is_judged_by_kappa_and_by_the_number_of_fields():
