@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from features.notes import Note
+from features.notes import Note, joined
 from pipeline.inputs.columns import listed
 
 
@@ -38,14 +38,19 @@ METHODS = {
 # Keyed by the flags of a run's summary, the gravest first.
 WARNINGS = {
     "near_chance": Note(
-        "DO NOT QUOTE THESE AREAS. The model is little better than chance. Likely causes: the wrong label column, "
+        "THE MODEL IS LITTLE BETTER THAN CHANCE. Do not quote its mapped areas. Likely causes: the wrong label column, "
         "labels or coordinates that are shifted, samples of another season, dates that do not separate the crops, or "
         "too few fields.",
-        "请勿引用这些面积：模型与随机猜测相差无几。可能的原因：类别列选错、标签或坐标错位、样本来自其他年份、"
+        "模型与随机猜测相差无几，请勿引用其制图面积。可能的原因：类别列选错、标签或坐标错位、样本来自其他年份、"
         "所选日期无法区分作物，或样本地块太少。",
     ),
     "simulated": Note("SIMULATED DATA. These figures describe no real place.", "模拟数据，不代表任何真实地区。"),
     "provisional": Note("PROVISIONAL. The season is still under way.", "初步结果，本季尚未结束。"),
+}
+STAMPS = {
+    "near_chance": Note("LITTLE BETTER THAN CHANCE", "近乎随机猜测"),
+    "simulated": Note("SIMULATED", "模拟数据"),
+    "provisional": Note("PROVISIONAL", "初步结果"),
 }
 NOT_THE_COUNTY = Note(
     "These areas are of a bounding box, and are not the county's. Give --boundary for the county's own.",
@@ -57,6 +62,13 @@ MAPPED_ONLY = Note(
     "表中为制图面积，即像元统计值，含分类误差造成的偏差。如需带置信区间的估计值，请用 cropmap plan 抽样，"
     "填写类别后通过 --reference 提供。",
 )
+JUDGED = Note(
+    "These are mapped areas: counts of pixels, biased by the map's errors. Each likely range is the map's own "
+    "judgement, which no survey has checked. For a real interval, draw a sample with cropmap plan, label it, and give "
+    "it as --reference.",
+    "表中为制图面积，即像元统计值，含分类误差造成的偏差。“可能范围”是地图对自身误差的判断，未经实地调查检验。"
+    "如需真正的区间估计，请用 cropmap plan 抽样，填写类别后通过 --reference 提供。",
+)
 
 
 def naming(names: Collection[object], en: str, zh: str) -> list[Note]:
@@ -67,3 +79,8 @@ def naming(names: Collection[object], en: str, zh: str) -> list[Note]:
 def marks_among(notes: Sequence[Note]) -> dict[str, bool]:
     """The flag of each of `WARNINGS` that is among `notes`."""
     return {flag: True for flag, note in WARNINGS.items() if note in notes}
+
+
+def stamp_of(flags: Collection[str]) -> Note | None:
+    """The few words that stand for the `WARNINGS` of `flags` on a figure or a sheet."""
+    return joined((stamp for flag, stamp in STAMPS.items() if flag in flags), ", ", "，") if flags else None

@@ -18,6 +18,8 @@ from pipeline.areas.allocation import expected_margins, sizes_for_precision, siz
 from pipeline.areas.design import DESIGN_FILE, Design, Unit
 from pipeline.areas.drawing import count_pixels, draw_pixels, land_outline, occupied_squares, read_squares
 from pipeline.areas.layerfiles import write_geopackage, write_kml
+from pipeline.areas.notes import WARNINGS
+from pipeline.areas.reference import OTHER_NAMES, trained_classes
 from pipeline.areas.settings import MAX_POINTS, MAX_SQUARES, PlanSettings
 from pipeline.areas.tables import mapped_hectares
 from pipeline.csvfile import write_csv
@@ -26,6 +28,7 @@ from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import label_key
 from pipeline.maps.geodesy import LONLAT, M2_PER_HA, pixel_areas, pixel_size
 from pipeline.maps.mapfile import ClassMap, open_map
+from pipeline.maps.opening import is_marked
 from pipeline.maps.tally import CODES, tally_map
 
 PLAN_FILES = ("sample.csv", "sample.gpkg", "sample.kml", DESIGN_FILE)
@@ -39,7 +42,10 @@ ID_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 
 @dataclass(frozen=True)
 class Plan:
-    """A drawn sample. `classes` has `class`, `mapped_ha`, `samples` and `expected_precision` (0.1 is ±10%)."""
+    """A drawn sample. `classes` has `class`, `mapped_ha`, `samples` and `expected_precision` (0.1 is ±10%).
+
+    It ends with a column for each of the map's marks.
+    """
 
     design: Design
     classes: pd.DataFrame
@@ -77,8 +83,9 @@ def draw_plan(class_map: ClassMap, settings: PlanSettings, seed: int) -> Plan:
     mapped = mapped[mapped > 0]
     if mapped.empty:
         raise InputError(f"{class_map.parts[0].path} has no classified pixel, so there is nothing to sample.")
-    draw = _draw_squares if settings.squares else _draw_points
-    x, y, details, classes, squares = draw(class_map, mapped, settings, np.random.default_rng(seed))
+    draw, path = _draw_squares if settings.squares else _draw_points, class_map.parts[0].path
+    targets = _targets(mapped, settings, trained_classes(path).other)
+    x, y, details, classes, squares = draw(class_map, mapped, targets, settings, np.random.default_rng(seed))
     places = np.round(transformer(class_map.grid.crs, LONLAT).transform(x, y), DEGREE_DECIMALS).T
     # A prefix of the plan's own, so that labels are never joined to another plan's design.
     prefix = "".join(ID_LETTERS[byte % len(ID_LETTERS)] for byte in hashlib.sha256(places.tobytes()).digest()[:3])
@@ -95,19 +102,22 @@ def draw_plan(class_map: ClassMap, settings: PlanSettings, seed: int) -> Plan:
         squares=squares,
         units=units,
     )
-    return Plan(design, pd.DataFrame({"mapped_ha": mapped, **classes}).reset_index())
+    marks = {flag: True for flag in WARNINGS if is_marked(path, flag)}
+    return Plan(design, pd.DataFrame({"mapped_ha": mapped, **classes, **marks}).reset_index())
 
 
 # x and y in the map's CRS, each unit's other fields, columns of `Plan.classes`, and `Design.squares`.
 Drawn = tuple[np.ndarray, np.ndarray, list[dict], dict[str, np.ndarray], int | None]
 
 
-def _draw_points(class_map: ClassMap, mapped: pd.Series, settings: PlanSettings, rng: np.random.Generator) -> Drawn:
+def _draw_points(
+    class_map: ClassMap, mapped: pd.Series, targets: np.ndarray, settings: PlanSettings, rng: np.random.Generator
+) -> Drawn:
     codes = [class_map.legend.codes[name] for name in mapped.index]
     counts = count_pixels(class_map)
     available, shares = counts.sum(axis=0)[codes], (mapped / mapped.sum()).to_numpy()
     kappa, floor = settings.expected_accuracy, settings.min_per_class
-    sizes = sizes_for_precision(shares, _targets(mapped, settings), settings.precision, kappa, floor)
+    sizes = sizes_for_precision(shares, targets, settings.precision, kappa, floor)
     if settings.size:
         if settings.size < 2 * len(codes):
             raise InputError(f"plan.size is {settings.size}, and {len(codes)} classes need two points each. Raise it.")
@@ -122,7 +132,9 @@ def _draw_points(class_map: ClassMap, mapped: pd.Series, settings: PlanSettings,
     return x, y, details, {"samples": sizes, "expected_precision": expected_margins(shares, sizes, kappa)}, None
 
 
-def _draw_squares(class_map: ClassMap, mapped: pd.Series, settings: PlanSettings, rng: np.random.Generator) -> Drawn:
+def _draw_squares(
+    class_map: ClassMap, mapped: pd.Series, targets: np.ndarray, settings: PlanSettings, rng: np.random.Generator
+) -> Drawn:
     height, width = (round((settings.squares or 0) / metres) for metres in pixel_size(class_map.grid))
     if min(height, width) < 2 or max(height, width) > MAX_SQUARE_PIXELS:
         raise InputError(
@@ -147,7 +159,7 @@ def _draw_squares(class_map: ClassMap, mapped: pd.Series, settings: PlanSettings
     # A pilot on the map alone shows how much each class varies between squares. The regression removes most of that.
     spread = draw(PILOT_SQUARES)[2].std() * np.sqrt(1 - settings.expected_accuracy**2)
     margin_of_one = (Z95 * spread / (mapped / len(frame))).to_numpy()
-    needed = (margin_of_one[_targets(mapped, settings)].max() / settings.precision) ** 2
+    needed = (margin_of_one[targets].max() / settings.precision) ** 2
     size = min(settings.size or max(int(np.ceil(needed / (1 + needed / len(frame)))), FEWEST_SQUARES), len(frame))
     refuse_past(MAX_SQUARES, size, "squares in this plan", "Raise plan.precision, or set a lower plan.size.")
     rows, cols, hectares = draw(size)
@@ -165,11 +177,12 @@ def _draw_squares(class_map: ClassMap, mapped: pd.Series, settings: PlanSettings
     return x, y, details, {"samples": (hectares > 0).sum().to_numpy(), "expected_precision": margins}, len(frame)
 
 
-def _targets(mapped: pd.Series, settings: PlanSettings) -> np.ndarray:
-    """Which classes should reach the precision."""
-    if not settings.classes:
-        return (mapped >= min(MAIN_CLASS_SHARE * mapped.sum(), mapped.max())).to_numpy()
+def _targets(mapped: pd.Series, settings: PlanSettings, other: str) -> np.ndarray:
+    """Which classes should reach the precision. By default other land is none of them, and crowds none out."""
     keys = mapped.index.map(label_key)
+    if not settings.classes:
+        named = mapped.mask(keys.isin([label_key(other), *OTHER_NAMES]), 0)
+        return (named >= min(MAIN_CLASS_SHARE * named.sum(), named.max())).to_numpy()
     for name in settings.classes:
         if label_key(name) not in keys:
             raise InputError(

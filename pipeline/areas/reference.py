@@ -25,6 +25,7 @@ from pipeline.inputs.numbers import to_numbers
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import read_table
 from pipeline.maps.geodesy import LONLAT
+from pipeline.maps.opening import run_summary
 from pipeline.maps.polygons import blaming
 
 # What surveyors write where they could not tell. None of these is a kind of land.
@@ -69,6 +70,11 @@ def read_reference(path: Path, settings: AreaSettings, classes: ClassSettings | 
     return Reference(rows, design, settings, path.name, classes or ClassSettings())
 
 
+def trained_classes(map_path: Path) -> ClassSettings:
+    """How the run behind a map renamed and merged its classes."""
+    return ClassSettings(**run_summary(map_path).get("settings", {}).get("classes", {}))
+
+
 def resolve_labels(
     reference: Reference, labels: pd.Series, classes: Sequence[str], by_value: dict[int, str]
 ) -> tuple[pd.Series, list[Note]]:
@@ -88,20 +94,22 @@ def resolve_labels(
     }
     others = [settings.other, trained.other, *OTHER_NAMES]
     other = next(filter(None, (known.get(label_key(name)) for name in others)), None)
+    # A run adds "other" by itself, so that name says nothing of how the reference spells the rest.
+    named = [name for name in classes if name != other] or classes
     meaning, strangers = {}, []
     for row, label in labels.drop_duplicates().items():
         key = label_key(label)
         meaning[label] = stated.get(key, exact.get(label, known.get(key, label)))
         if key not in stated and key not in known:
-            _refuse_slip(label, f"Row {row} of {source}", classes)
+            _refuse_slip(label, f"Row {row} of {source}", named)
         if meaning[label] and meaning[label] not in exact:
             strangers.append(meaning[label])
             meaning[label] = other or meaning[label]
     strangers = list(dict.fromkeys(strangers))
     refuse_past(MAX_CLASSES, len(strangers), f"labels in {source} that the map lacks", "Check areas.label.")
-    if strangers and not any(stated.get(label_key(label), known.get(label_key(label))) in exact for label in meaning):
+    if strangers and not any(stated.get(label_key(label), known.get(label_key(label))) in named for label in meaning):
         raise InputError(
-            f"No label in {source} ({listed(strangers, 8)}) is a class of the map ({listed(classes)}). "
+            f"No label in {source} ({listed(strangers, 8)}) is a class of the map ({listed(named)}). "
             "Say which is which with areas.relabel, or name the map's values with areas.class_names."
         )
     merged = naming(strangers, f'These reference labels count as "{other}"', f"以下参考类别计入“{other}”")

@@ -16,7 +16,14 @@ from openpyxl.writer.excel import ExcelWriter
 
 from pipeline.maps.text import display_width, printable
 
-FORMATS = {"text": "@", "count": "#,##0", "tenths": "#,##0.0", "hundredths": "#,##0.00", "percent": "0.0%"}
+FORMATS = {
+    "text": "@",
+    "count": "#,##0",
+    "tenths": "#,##0.0",
+    "hundredths": "#,##0.00",
+    "percent": "0.0%",
+    "rounded": "General",
+}
 HEADER_ROW = 3
 NARROWEST, WIDEST, LINE_POINTS = 15, 40, 15
 # Any fixed date will do. It makes the same figures give the same file.
@@ -59,10 +66,10 @@ def add_table(
     """Add a sheet. The first column is text, and `formats` has a key of `FORMATS` for each of the others."""
     sheet = book.create_sheet(name)
     first = max(display_width(str(row[0])) for row in [header, *rows]) + 2
-    widths = [min(max(first, NARROWEST), WIDEST), *[NARROWEST + 1] * len(formats)]
+    widths = [min(max(first, NARROWEST), WIDEST), *(WIDEST if style == "text" else NARROWEST + 1 for style in formats)]
     _put(sheet, 1, 1, title, "heading")
-    for column, (text, width) in enumerate(zip(header, widths, strict=True), 1):
-        _put(sheet, HEADER_ROW, column, text, "header" if column > 1 else "left header")
+    for column, (text, width, style) in enumerate(zip(header, widths, ["text", *formats], strict=True), 1):
+        _put(sheet, HEADER_ROW, column, text, "left header" if style == "text" else "header")
         sheet.column_dimensions[get_column_letter(column)].width = width
     lines = max(
         sum(math.ceil(display_width(line) / (width - 2)) for line in text.split("\n"))

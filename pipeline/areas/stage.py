@@ -6,14 +6,15 @@ from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+from pydantic import ValidationError
 
 from features.errors import InputError
 from features.notes import Language, Note
 from pipeline.areas.estimate import Estimate, MapView
-from pipeline.areas.notes import MAPPED_ONLY, METHODS, NOT_THE_COUNTY, WARNINGS, NoEstimate, marks_among, naming
+from pipeline.areas.notes import JUDGED, MAPPED_ONLY, METHODS, NOT_THE_COUNTY, WARNINGS, NoEstimate, marks_among, naming
 from pipeline.areas.parcels import Parcels, classify_parcels, read_parcels, tally_parcels, write_parcels
 from pipeline.areas.points import estimate_as_declared, estimate_from_design
-from pipeline.areas.reference import Reference, read_reference
+from pipeline.areas.reference import Reference, read_reference, trained_classes
 from pipeline.areas.settings import AreaSettings
 from pipeline.areas.squares import estimate_from_squares
 from pipeline.areas.tables import NO_ZONE, AreaTables, area_tables, write_tables
@@ -80,13 +81,27 @@ def run_area(
     """`cropmap area`: write the areas of any classified map into `folder`."""
     refuse_replacing_inputs(settings, folder)
     class_map = open_map(maps, settings.class_names)
-    trained = run_summary(class_map.parts[0].path).get("settings", {}).get("classes", {})
-    inputs = read_area_inputs(settings, ClassSettings(**trained))
+    path = class_map.parts[0].path
+    inputs = read_area_inputs(settings, trained_classes(path))
     view = MapView(class_map.legend, tally_map(class_map, inputs.zones), class_map.values_at, class_map.recode)
     if not view.mapped_ha.any():
-        raise InputError(f"{class_map.parts[0].path} has no classified pixel. Check that it is the right map.")
+        raise InputError(f"{path} has no classified pixel. Check that it is the right map.")
     parcel_tally = tally_parcels(class_map, inputs.parcels) if inputs.parcels else None
-    return write_areas(folder, inputs, view, parcel_tally, language, _notes_from_run(class_map.parts[0].path, view))
+    notes, likely = _notes_from_run(path, view), _ranges_from_run(path, view)
+    return write_areas(folder, inputs, view, parcel_tally, language, notes, likely)
+
+
+def _ranges_from_run(map_path: Path, view: MapView) -> dict[str, LikelyArea]:
+    """The likely ranges of the run behind a map, if the map still has that run's areas."""
+    try:
+        areas = AreaTable.model_validate(run_summary(map_path).get("areas"))
+    except ValidationError:
+        return {}
+    recorded = {row.get("class"): row.get("mapped_ha") or 0 for row in areas.classes}
+    same = all(
+        name in areas.likely and np.isclose(recorded.get(name, 0), ha, 1e-3) for name, ha in view.mapped_ha.items()
+    )
+    return areas.likely if same else {}
 
 
 def _notes_from_run(map_path: Path, view: MapView) -> list[Note]:
@@ -154,7 +169,9 @@ def write_areas(
     `view.tally` is by `inputs.zones`. With parcels, `parcel_tally` is the tally by `inputs.parcels.zones`.
     `extra_notes` go before all others. `likely` is by the map's classes; in the tables an estimate takes its place.
     """
-    estimate, notes = None, [MAPPED_ONLY]
+    marks = marks_among(extra_notes)
+    likely = {name: LikelyArea.of(one, weak=one.weak or "near_chance" in marks) for name, one in (likely or {}).items()}
+    estimate, notes = None, [JUDGED if likely else MAPPED_ONLY]
     if inputs.reference:
         try:
             estimate = estimate_from_reference(view, inputs.reference)
@@ -164,7 +181,7 @@ def write_areas(
     zone_names = inputs.zones.names if inputs.zones else ()
     tables = area_tables(view.tally, view.legend, estimate.table if estimate else None, zone_names, likely)
     notes = [*extra_notes, *notes, *_unclassified_notes(tables), *_zone_notes(inputs.zones, tables)]
-    parcels, marks = None, marks_among(notes)
+    parcels = None
     if inputs.parcels and parcel_tally is not None:
         parcels = classify_parcels(inputs.parcels, parcel_tally, view, marks)
         if blank := int(parcels["map_class"].isna().sum()):
@@ -177,12 +194,12 @@ def write_areas(
 
     folder.mkdir(parents=True, exist_ok=True)
     write_tables(tables, folder, marks)
-    write_workbook(folder / "areas.xlsx", tables, estimate, notes, language)
+    write_workbook(folder / "areas.xlsx", tables, estimate, notes, language, likely)
     if parcels is not None:
         write_parcels(parcels, folder)
     if estimate:
         write_csv(estimate.unused, folder / "reference_unused.csv")
-    return AreaResult(view.legend, tables, estimate, parcels, tuple(notes), likely or {})
+    return AreaResult(view.legend, tables, estimate, parcels, tuple(notes), likely)
 
 
 def _unclassified_notes(tables: AreaTables) -> list[Note]:

@@ -1,17 +1,20 @@
 """areas.xlsx: the figures, laid out to be handed in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 from openpyxl import Workbook
 
 from features.notes import Language, Note
+from pipeline.areas.doubts import rounded, verdict
 from pipeline.areas.estimate import Estimate
+from pipeline.areas.notes import marks_among, stamp_of
 from pipeline.areas.sheets import add_table, new_workbook, save
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNITS_PER_HA, UNOBSERVED_LAND, AreaTables
+from pipeline.results import LikelyArea
 
-Say = Callable[[str, str], str]
+Say = Callable[..., str]
 
 UNITS = {"ha": ("ha", "公顷", "tenths"), "km2": ("km²", "平方公里", "hundredths"), "mu": ("mu", "亩", "count")}
 IN_CHINESE = {NO_ZONE: "（分区以外）", MASKED_LAND: "（掩膜）", UNOBSERVED_LAND: "（无有效观测）"}
@@ -27,6 +30,11 @@ ESTIMATED_COLUMNS = {
 MAPPED_COLUMNS = {
     f"mapped_{unit}": (f"Mapped area\n({en})", f"制图面积\n（{zh}）", style) for unit, (en, zh, style) in UNITS.items()
 }
+LIKELY_COLUMNS = {
+    "low": ("Likely from\n(ha)", "可能范围下限\n（公顷）", "rounded"),
+    "high": ("Likely to\n(ha)", "可能范围上限\n（公顷）", "rounded"),
+    "doubt": ("Main doubt", "主要误差来源", "text"),
+}
 ACCURACY_COLUMNS = {
     "samples": ("Reference points", "参考样点数", "count"),
     "users": ("User's accuracy", "用户精度", "percent"),
@@ -37,7 +45,12 @@ ACCURACY_COLUMNS = {
 
 
 def write_workbook(
-    path: Path, tables: AreaTables, estimate: Estimate | None, notes: Sequence[Note], language: Language = "en"
+    path: Path,
+    tables: AreaTables,
+    estimate: Estimate | None,
+    notes: Sequence[Note],
+    language: Language,
+    likely: Mapping[str, LikelyArea],
 ) -> None:
     """Write the areas with their notes, then the zones in each unit, then the accuracy. Cells hold values only."""
 
@@ -45,11 +58,14 @@ def write_workbook(
         return Note(en, zh).text(language)
 
     book = new_workbook()
-    _add_areas(book, tables, [f"{number}. {note.text(language)}" for number, note in enumerate(notes, 1)], say)
+    _add_areas(book, tables, likely, [f"{number}. {note.text(language)}" for number, note in enumerate(notes, 1)], say)
     if tables.zones is not None:
         _add_zones(book, tables.zones, say)
     if estimate and estimate.counts is not None:
         _add_accuracy(book, estimate.table, estimate.counts, say)
+    if stamp := stamp_of(marks_among(notes)):
+        for sheet in book:
+            sheet["A1"] = say(f"{stamp.en}: ", f"{stamp.zh}：") + sheet["A1"].value
     save(book, path)
 
 
@@ -61,7 +77,9 @@ def _add_columns(
     add_table(book, name, title, header, rows, [style for *_, style in columns.values()], total, remarks)
 
 
-def _add_areas(book: Workbook, tables: AreaTables, remarks: list[str], say: Say) -> None:
+def _add_areas(
+    book: Workbook, tables: AreaTables, likely: Mapping[str, LikelyArea], remarks: list[str], say: Say
+) -> None:
     unclassified = {MASKED_LAND: tables.masked_ha, UNOBSERVED_LAND: tables.unobserved_ha}
     hectares = pd.Series(
         {say(name, IN_CHINESE[name]): ha for name, ha in unclassified.items() if ha}
@@ -69,10 +87,15 @@ def _add_areas(book: Workbook, tables: AreaTables, remarks: list[str], say: Say)
     )
     rest = pd.DataFrame({f"mapped_{unit}": hectares * factor for unit, factor in UNITS_PER_HA.items()})
     columns, title = MAPPED_COLUMNS, say("Mapped area by class", "各类别制图面积")
+    table = tables.classes.set_index("class")
     if tables.is_estimated:
         columns = ESTIMATED_COLUMNS | {"mapped_ha": MAPPED_COLUMNS["mapped_ha"]}
         title = say("Estimated area by class", "各类别估计面积")
-    table = pd.concat([tables.classes.set_index("class"), rest])
+    elif likely:
+        columns = columns | LIKELY_COLUMNS
+        table[["low", "high"]] = [rounded(ha, likely[name])[1:] for name, ha in table["mapped_ha"].items()]
+        table["doubt"] = [say(**vars(verdict(likely[name]))) for name in table.index]
+    table = pd.concat([table, rest])
     _add_columns(book, say("Areas", "面积"), title, table, columns, say, remarks, total=True)
 
 

@@ -1,12 +1,14 @@
 """What each command prints when it is done. The files hold the rest."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import typer
 
 from pipeline import results
+from pipeline.areas import doubts
+from pipeline.areas.notes import STAMPS, WARNINGS
 from pipeline.maps.text import display_width
 
 
@@ -15,13 +17,13 @@ def say(text: str) -> None:
     typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table, with the first column aligned left and the others right."""
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], remarks: Sequence[str] = ()) -> None:
+    """Print a table, with the first column aligned left and the others right. `remarks` end its lines."""
     lines = [[str(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
+    for number, (first, *rest) in enumerate(lines):
         cells = (" " * (full - display_width(cell)) + cell for cell, full in zip(rest, widths[1:], strict=True))
-        say("  ".join([first + " " * (widths[0] - display_width(first)), *cells]))
+        say("  ".join([first + " " * (widths[0] - display_width(first)), *cells, *remarks[number : number + 1]]))
 
 
 def figure(value: float | None, style: str = ".3f") -> str:
@@ -37,19 +39,32 @@ def _show_ending(summary: results.Summary) -> None:
     say(f"Report: {Path(summary.settings['out']) / 'report.html'}")
 
 
-def _show_areas(summary: results.Areas) -> None:
-    rows = summary.areas.classes
-    if "estimated_ha" in rows[0]:
-        columns = {"mapped_ha": "mapped ha", "estimated_ha": "estimated ha", "ci95_ha": "± 95%"}
+def _show_warnings(marks: Mapping[str, object]) -> None:
+    for flag, note in WARNINGS.items():
+        if marks.get(flag):
+            say(note.en)
+
+
+def _show_areas(summary: results.MapSummary | results.AreaSummary) -> None:
+    _show_warnings(dict(summary))
+    rows, columns = summary.areas.classes, {"mapped_ha": "mapped ha"}
+    if likely := doubts.shown_ranges(summary.areas):
+        show_table(
+            ("class", "mapped ha", "likely range"),
+            ((r["class"], *doubts.in_figures(r["mapped_ha"], likely[r["class"]])) for r in rows),
+            ["main doubt", *(doubts.verdict(likely[r["class"]]).en for r in rows)],
+        )
     else:
-        columns = {"mapped_ha": "mapped ha"}
-    show_table(["class", *columns.values()], ([r["class"], *(figure(r[c], ",.1f") for c in columns)] for r in rows))
+        columns |= {"estimated_ha": "estimated ha", "ci95_ha": "± 95%"} if summary.areas.estimate else {}
+        show_table(["class", *columns.values()], ([r["class"], *(figure(r[c], ",.1f") for c in columns)] for r in rows))
     for note in summary.areas.notes:
-        say(note.en)
+        if note.en not in map(str, WARNINGS.values()):
+            say(note.en)
 
 
 def _show_accuracy(accuracy: results.AccuracyFigures, tested: str) -> None:
-    say(f"Overall accuracy {figure(accuracy.overall)} and kappa {figure(accuracy.kappa) or 'undefined'}, on {tested}.")
+    kappa = f" and kappa {figure(accuracy.kappa) or 'undefined'}" if doubts.tells_classes_apart(accuracy) else ""
+    say(f"Overall accuracy {doubts.overall(accuracy)}{kappa}, on {tested}.")
 
 
 def show_map(summary: results.RunSummary | results.PredictSummary) -> None:
@@ -59,9 +74,14 @@ def show_map(summary: results.RunSummary | results.PredictSummary) -> None:
         if not summary.areas.estimate:
             say("Accuracy is unknown without a reference sample.")
         say(f"{summary.unfamiliar_ha:,.1f} ha look unlike anything in the training data.")
-    elif summary.accuracy.overall is not None:
+    else:
+        for note in filter(None, (doubts.other_land(summary), doubts.unshared_gaps(summary))):
+            say(note.en)
+    if isinstance(summary, results.RunSummary) and summary.accuracy.overall is not None:
         accuracy, used = summary.accuracy, f"{summary.samples.used} of {summary.samples.read} samples were used"
         _show_accuracy(accuracy, f"{accuracy.tested_fields} withheld fields. {used}")
+        if len(summary.merged_into) == 1:
+            say(doubts.ONE_CLASS.en)
         if accuracy.too_small_to_assess:
             say(f"Too few samples to assess: {', '.join(accuracy.too_small_to_assess)}.")
     _show_ending(summary)
@@ -100,6 +120,7 @@ def show_area(summary: results.AreaSummary) -> None:
 
 def show_plan(classes: results.Rows, folder: Path) -> None:
     """Print each class's sample size, and what to do next."""
+    _show_warnings(classes[0])
     show_table(
         ("class", "mapped ha", "samples", "expected ±"),
         (
@@ -151,11 +172,13 @@ def show_comparison(summary: results.CompareSummary) -> None:
 
 def show_seasons(summary: results.SeasonsSummary) -> None:
     """Print the result of `seasons`."""
+    _show_warnings(dict(summary))
     show_table(
         ("place", "season", "class", "ha", "change"),
         (
             (row["place"], row["season"], row["class"], f"{row['area_ha']:,.1f}", figure(row["change_ha"], "+,.1f"))
             for row in summary.seasons
         ),
+        ["", *(STAMPS["near_chance"].en * row["near_chance"] for row in summary.seasons)] * summary.near_chance,
     )
     _show_ending(summary)

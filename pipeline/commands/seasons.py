@@ -32,6 +32,7 @@ def compare_seasons(folders: Sequence[Path], config: Config) -> SeasonsSummary:
         summary = SeasonsSummary.of(
             describe_job("seasons", config, runs),
             simulated=any(run.simulated for run in runs.values()),
+            near_chance=any(run.near_chance for run in runs.values()),
             colours={name: colour for run in runs.values() for name, colour in run.colours.items()},
             seasons=records(table),
             notes=_notes(list(runs.values())),
@@ -72,6 +73,7 @@ def _rows(run: MapSummary) -> list[dict[str, Any]]:
             "mapped_ha": row["mapped_ha"],
             "estimated_ha": row.get("estimated_ha"),
             "ci95_ha": row.get("ci95_ha"),
+            "near_chance": run.near_chance,
             "provisional": run.provisional,
             "simulated": run.simulated,
         }

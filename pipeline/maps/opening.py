@@ -20,6 +20,7 @@ from features.errors import InputError
 from features.limits import MAX_CLASSES, MAX_MAP_PIXELS, refuse_past
 from pipeline.maps.classmap import ClassMap, MapPart, windows
 from pipeline.maps.legend import MASKED, OUTSIDE, UNOBSERVED, Legend
+from pipeline.maps.rasters import CLASS_MAP
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ def run_summary(map_path: Path) -> dict:
 
 
 def is_marked(map_path: Path, flag: str) -> bool:
-    """Whether a map is "simulated" or "provisional", by its tags, its name as an export, or its run's summary."""
+    """Whether a map has a mark such as "simulated", by its tags, its name as an export, or its run's summary."""
     by_name = EXPORT_NAME.match(map_path.name) and f"_{flag}_" in map_path.name
     return bool(by_name or flag.upper() in _read_header(map_path).tags or run_summary(map_path).get(flag))
 
@@ -111,7 +112,7 @@ def _check_export(parts: Sequence[MapPart], summary: dict) -> None:
         if summary.get("map") and (found := EXPORT_NAME.match(part.path.name)) and found[0] != name:
             raise InputError(
                 f"{part.path} is another export than the summary.json beside it describes, so its classes may differ. "
-                f"Use {name or 'map'}.tif, or move this file to a folder of its own and set class_names."
+                f"Use {name or CLASS_MAP.name}.tif, or move this file to a folder of its own and set class_names."
             )
     if name and all(part.path.name.startswith(name) for part in parts):
         present = sum(height * width for _, _, height, width in {part.window for part in parts})
@@ -135,8 +136,8 @@ def _files(path: Path) -> list[Path]:
         raise InputError(f"{path} does not exist. Name a classified GeoTIFF or a run's folder.")
     if not path.is_dir():
         return [path]
-    if (path / "map.tif").is_file():
-        return [path / "map.tif"]
+    if (path / CLASS_MAP.file).is_file():
+        return [path / CLASS_MAP.file]
     found = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in (".tif", ".tiff"))
     if not found:
         raise InputError(f"{path} holds no GeoTIFF. If the map was exported from Earth Engine, download it there.")

@@ -6,15 +6,16 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup, escape
 
-from features.notes import Note
-from pipeline.areas.notes import MAPPED_ONLY, WARNINGS
+from features.notes import Note, joined
+from pipeline.areas.doubts import TOO_WEAK, in_figures
+from pipeline.areas.notes import JUDGED, MAPPED_ONLY, WARNINGS
 from pipeline.areas.stage import AreaResult
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNITS_PER_HA, UNOBSERVED_LAND
 from pipeline.report.charts import FAINT, Bar, draw_bars
 from pipeline.report.glossary import term
 from pipeline.report.matrix import ErrorMatrix
 from pipeline.report.page import Page
-from pipeline.report.wording import Words, amount, hectare_decimals
+from pipeline.report.wording import Words, amount, hectare_decimals, say
 
 MOST_ZONES, MOST_ZONE_CLASSES = 2_000, 10
 ESTIMATED, MAPPED = Note("Estimated area", "估计面积"), Note("Mapped area", "制图面积")
@@ -37,27 +38,35 @@ def area_context(page: Page, areas: AreaResult) -> dict[str, Any]:
     kind = "estimated" if estimate else "mapped"
     colours = dict(zip(areas.legend.names, areas.legend.colours, strict=True))
     remainder = page.summary.settings["classes"]["other"]
+    likely = {} if estimate else areas.likely
     rows = [
-        row | {"ha": row[f"{kind}_ha"], "colour": colours.get(row["class"], FAINT)}
+        row | {"ha": row[f"{kind}_ha"], "colour": colours.get(row["class"], FAINT), "likely": likely.get(row["class"])}
         for row in tables.classes.to_dict("records")
     ]
     rows.sort(key=lambda row: (row["class"] == remainder, -_length(row)))
     decimals = hectare_decimals(max(map(_length, rows)))
     bars = [_bar(row, decimals) for row in rows]
-    title = Note("Estimated area (ha), with 95% interval", "估计面积（公顷）及 95% 置信区间")
-    page.figure("areas", [draw_bars(bars, title if estimate else Note("Mapped area (ha)", "制图面积（公顷）"))])
+    title = Note("Mapped area (ha)", "制图面积（公顷）")
+    if estimate:
+        title = Note("Estimated area (ha), with 95% interval", "估计面积（公顷）及 95% 置信区间")
+    elif likely:
+        title = Note(
+            "Mapped area (ha), and likely range by the map's own judgement", "制图面积（公顷）及地图自行判断的可能范围"
+        )
+    page.figure("areas", [draw_bars(bars, title)])
     matrix = ErrorMatrix.of_table(estimate.counts) if estimate and estimate.counts is not None else None
     page.figure("reference-matrix", matrix.draw() if matrix else [])
     return {
         "areas": {
             "tables": tables,
             "estimate": estimate,
+            "likely": likely,
             "title": ESTIMATED if estimate else MAPPED,
             "rows": list(zip(rows, bars, strict=True)),
             "longest": max(max(bar.value, *(bar.interval or (0,))) for bar in bars) or 1,
             "decimals": decimals,
             "units": UNITS_PER_HA,
-            "notes": [note for note in areas.notes if note != MAPPED_ONLY and note not in WARNINGS.values()],
+            "notes": [note for note in areas.notes if note not in (JUDGED, MAPPED_ONLY, *WARNINGS.values())],
             "matrix": matrix,
             "parcels": areas.parcels is not None,
         },
@@ -71,6 +80,11 @@ def _length(row: dict[str, Any]) -> float:
 
 
 def _bar(row: dict[str, Any], decimals: int) -> Bar:
+    if likely := row["likely"]:
+        area, span = in_figures(row["ha"], likely)
+        words = say("{area} ({span})", "{area}（{span}）", area=area, span=span)
+        words = joined([words, TOO_WEAK], ", ", "，") if likely.weak else words
+        return Bar(row["class"], row["ha"], words, row["colour"], (likely.low_ha, likely.high_ha), is_judged=True)
     text = amount(row["ha"], decimals)
     if pd.isna(row.get("ci95_ha")):
         return Bar(row["class"], _length(row), text, row["colour"])

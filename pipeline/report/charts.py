@@ -124,13 +124,14 @@ def darker(colour: str) -> str:
 
 
 class Bar(NamedTuple):
-    """One bar of a chart. `text` stands at its end, and `interval` is drawn across it."""
+    """One bar of a chart. `text` stands at its end, and `interval` is drawn across it: dashed if it `is_judged`."""
 
     name: Words
     value: float
-    text: str
+    text: Words
     colour: str = ACCENT
     interval: tuple[float, float] | None = None
+    is_judged: bool = False
 
 
 def draw_bars(bars: Sequence[Bar], title: Words, length: float = 300) -> Drawing:
@@ -156,7 +157,9 @@ def draw_bars(bars: Sequence[Bar], title: Words, length: float = 300) -> Drawing
         drawing.box(start, middle - 7, end - start, 14, bar.colour)
         if bar.interval:
             low, end = map(at, bar.interval)
-            drawing.line([(low, middle), (end, middle)], INK, 1.2)
+            drawing.line(
+                [(low, middle), (end, middle)], INK, 1.2, **({"stroke_dasharray": "2 2"} if bar.is_judged else {})
+            )
             for x in (low, end):
                 drawing.line([(x, middle - 4), (x, middle + 4)], INK, 1.2)
         drawing.write(Label(end + 6, middle + 4, bar.text, TICK_SIZE, colour=MUTED))

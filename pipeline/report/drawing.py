@@ -13,7 +13,7 @@ from pipeline.report.wording import Words
 
 INK, MUTED, RULE, ACCENT, ALERT = "#1c262d", "#5a6872", "#dde2e5", "#1d6a73", "#a8321c"
 TEXT_SIZE, LINE_HEIGHT = 12, 15
-MARGIN, STAMP_HEIGHT = 12, 24
+MARGIN, STAMP_HEIGHT, STAMP_SIZE = 12, 24, 14
 ANCHORS = {"start": 0, "middle": 0.5, "end": 1}
 
 
@@ -121,10 +121,10 @@ def svg_file(
     placed = [(MARGIN + i % columns * width, top + i // columns * height, panel) for i, panel in enumerate(panels)]
     if legend:
         placed.append((MARGIN, placed[-1][1] + height, legend))
-    right = max(x + panel.width for x, _, panel in placed) + MARGIN
+    right = max(MARGIN + widest([stamp or ""], STAMP_SIZE), *(x + panel.width for x, _, panel in placed)) + MARGIN
     bottom = max(y + panel.height for _, y, panel in placed) + MARGIN
     used: set[int] = set()
-    parts = [Label(MARGIN, MARGIN + 12, stamp, 14, colour=ALERT).outlined(language, used)] if stamp else []
+    parts = [Label(MARGIN, MARGIN + 12, stamp, STAMP_SIZE, colour=ALERT).outlined(language, used)] if stamp else []
     for x, y, panel in placed:
         content = "".join([*panel.shapes, *(label.outlined(language, used) for label in panel.labels)])
         parts.append(f'<g transform="translate({x:.0f} {y:.0f})">{content}</g>')

@@ -4,14 +4,10 @@ import re
 
 from classify.registry import CLASSIFIERS
 from features.notes import Note
+from features.sensors import sensor_title
 from pipeline.areas.tables import MASKED_LAND, NO_ZONE, UNOBSERVED_LAND
 from pipeline.report.wording import Words
 
-STAMPS = {
-    "near_chance": Note("LITTLE BETTER THAN CHANCE", "近乎随机猜测"),
-    "simulated": Note("SIMULATED", "模拟数据"),
-    "provisional": Note("PROVISIONAL", "初步结果"),
-}
 TERMS: dict[str, Words] = {
     "trees": Note("Extra trees", "极端随机树"),
     "forest": Note("Earth Engine's random forest", "Earth Engine 随机森林"),
@@ -28,9 +24,6 @@ TERMS: dict[str, Words] = {
     "lvq1": "LVQ1",
     "lvq2": "LVQ2",
     "adam": "Adam",
-    "landsat": "Landsat",
-    "sentinel-1": "Sentinel-1",
-    "sentinel-2": "Sentinel-2",
     "spectral test": Note("spectral test", "光谱阈值检测"),
     "mask file": Note("mask file", "云掩膜文件"),
     "none": Note("none", "无"),
@@ -45,7 +38,7 @@ TERMS: dict[str, Words] = {
 
 def term(key: str) -> Words:
     """The name of a classifier, a selector, a sensor or the like."""
-    return CLASSIFIERS[key].title if key in CLASSIFIERS else TERMS.get(key, key)
+    return CLASSIFIERS[key].title if key in CLASSIFIERS else TERMS.get(key) or sensor_title(key)
 
 
 def cloud_tests(source: str) -> list[str]:

@@ -23,7 +23,7 @@ from pipeline.report.figures import class_colours
 from pipeline.report.overlays import Key, MapOverlay, class_overlay, map_overlays, photograph
 from pipeline.report.page import Page
 from pipeline.report.wording import Words, number
-from pipeline.results import MapSummary
+from pipeline.results import MapSummary, RunSummary
 
 MOST_SAMPLES, MOST_OUTLINES = 5_000, 5_000
 FIGURE_WIDTH, TALLEST_MAP, CLOSE_UP_WIDTH, CLOSE_UPS_IN_A_ROW = 680, 620, 200, 4
@@ -31,7 +31,8 @@ FIGURE_WIDTH, TALLEST_MAP, CLOSE_UP_WIDTH, CLOSE_UPS_IN_A_ROW = 680, 620, 200, 4
 
 def map_context(page: Page, summary: MapSummary, pictures: Pictures, legend: Legend) -> dict[str, Any]:
     """What map.html needs. Saves the map's figure."""
-    grid, overlays, samples = pictures.grid, map_overlays(pictures.rasters, legend), pictures.samples
+    grid, samples = pictures.grid, pictures.samples
+    overlays = map_overlays(pictures.rasters, legend, isinstance(summary, RunSummary))
     page.figure("map", [_draw_map(grid, overlays[CLASS_MAP.name], [*pictures.zones.values()])])
     height, width = pixel_size(grid)
     shown = samples.iloc[:: math.ceil(len(samples) / MOST_SAMPLES) or 1] if samples is not None else None
@@ -47,6 +48,7 @@ def map_context(page: Page, summary: MapSummary, pictures: Pictures, legend: Leg
     }
     return {
         "data": data,
+        "file": CLASS_MAP.file,
         "overlays": overlays,
         "imagery": photograph(pictures.true_colour),
         "period": pictures.period,

@@ -19,23 +19,32 @@ MOST_DRAWN = 60
 
 @dataclass(frozen=True, eq=False)
 class ErrorMatrix:
-    """Counts by map class (rows) and reference class (columns), both in the order of `classes`."""
+    """Counts by map class (rows) and reference class (columns), both in the order of `classes`.
+
+    Other land that nobody sampled is a last row with no column.
+    """
 
     classes: Sequence[str]
     counts: np.ndarray
 
     @classmethod
-    def of(cls, classes: Sequence[str], matrix: object) -> "ErrorMatrix":
+    def of(cls, classes: Sequence[str], matrix: object, unsampled: str | None = None) -> "ErrorMatrix":
         """The matrix of a square table of counts, without any class that is in no row or column."""
         counts = np.array(matrix)
         met = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1)).tolist()
-        return cls([str(classes[i]) for i in met], counts[np.ix_(met, met)])
+        columns = met[:-1] if met and classes[met[-1]] == unsampled else met
+        return cls([str(classes[i]) for i in met], counts[np.ix_(met, columns)])
 
     @classmethod
     def of_table(cls, counts: pd.DataFrame) -> "ErrorMatrix":
         """The matrix of a table whose rows and columns may name different classes."""
         classes = counts.index.union(counts.columns, sort=False)
         return cls.of(classes, counts.reindex(index=classes, columns=classes, fill_value=0))
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The reference classes."""
+        return self.classes[: self.counts.shape[1]]
 
     @property
     def is_numbered(self) -> bool:
@@ -63,21 +72,23 @@ class ErrorMatrix:
             return []
         numbered = self.is_numbered
         names = [wrapped(f"{i}  {name}" if numbered else name, 240) for i, name in enumerate(self.classes, 1)]
-        heads = [str(i) for i in range(1, len(names) + 1)] if numbered else self.classes
+        heads = [str(i) for i in range(1, len(self.columns) + 1)] if numbered else self.columns
         left, top = widest(line for lines in names for line in lines) + 30, 42
         width = max(widest([*heads, f"{self.counts.max():,.0f}"]) + 10, 26)
         height = LINE_HEIGHT * max(map(len, names)) + 9
-        right, bottom = left + width * len(names), top + height * len(names)
-        drawing = Drawing(right + 24, bottom + 16)
+        right, bottom = left + width * len(heads), top + height * len(names)
+        drawing = Drawing(right + 24 + 20 * (len(heads) == 1), bottom + 16)
         drawing.write(
             Label((left + right) / 2, 12, REFERENCE_CLASS, anchor="middle", colour=MUTED),
             Label(11, (top + bottom) / 2, MAP_CLASS, anchor="middle", colour=MUTED, turn=-90),
         )
-        for i, (lines, head) in enumerate(zip(names, heads, strict=True)):
+        for i, lines in enumerate(names):
             y = top + i * height
             drawing.line([(22, y), (right, y)], RULE if i else INK, 0.7)
             drawing.write_lines(22, y + (height - LINE_HEIGHT * len(lines)) / 2 + 12, lines)
-            drawing.write(Label(left + (i + 0.5) * width, top - 8, head, anchor="middle"))
+        drawing.write(
+            *(Label(left + (i + 0.5) * width, top - 8, head, anchor="middle") for i, head in enumerate(heads))
+        )
         shades = self.shades
         for i, j in np.argwhere(self.counts).tolist():
             x, y = left + j * width, top + i * height
@@ -87,8 +98,8 @@ class ErrorMatrix:
         return [drawing]
 
 
-def save_matrix(page: Page, accuracy: AccuracyFigures) -> ErrorMatrix:
+def save_matrix(page: Page, accuracy: AccuracyFigures, unsampled: str | None = None) -> ErrorMatrix:
     """Save the figure of an assessment's error matrix, and return the matrix for the template."""
-    matrix = ErrorMatrix.of(accuracy.classes, accuracy.matrix)
+    matrix = ErrorMatrix.of(accuracy.classes, accuracy.matrix, unsampled)
     page.figure("error-matrix", matrix.draw())
     return matrix

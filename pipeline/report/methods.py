@@ -6,6 +6,7 @@ from typing import Any
 
 from classify.registry import make_classifier
 from features.notes import Note, joined
+from pipeline.areas.doubts import shown_ranges
 from pipeline.areas.notes import METHODS
 from pipeline.report.glossary import cloud_tests, member, term
 from pipeline.report.wording import counted, percent, say
@@ -17,7 +18,7 @@ MOST_LISTED_PERIODS, MOST_LISTED_LAYERS = 6, 45
 def methods(summary: Summary) -> Note:
     """The paragraph for any command but `rules` and `seasons`."""
     steps: dict[str, tuple[Callable[[Any], Iterator[Note]], ...]] = {
-        "run": (_imagery, _samples, _features, _selection, _classifier, _assessment, _mapping, _areas),
+        "run": (_imagery, _samples, _features, _selection, _classifier, _region, _assessment, _mapping, _areas),
         "predict": (_imagery, _saved_model, _mapping, _areas),
         "select": (_table, _selection, _classifier, _assessment),
         "compare": (_table, _comparison, _assessment),
@@ -58,9 +59,9 @@ def _imagery(summary: ImageryRecord) -> Iterator[Note]:
 
 def _samples(summary: RunSummary) -> Iterator[Note]:
     yield say(
-        "Of {read:,} samples, {used:,} were used, giving {pixels:,} pixels in {classes} classes.",
-        "共读入样本 {read:,} 个，采用 {used:,} 个，得到 {classes} 类共 {pixels:,} 个像元。",
-        classes=len(summary.samples.by_class),
+        "Of {read:,} samples, {used:,} were used, giving {pixels:,} pixels in {classes}.",
+        "共读入样本 {read:,} 个，采用 {used:,} 个，得到 {classes}共 {pixels:,} 个像元。",
+        classes=counted(len(summary.samples.by_class), "class", "classes", "类"),
         **dict(summary.samples),
     )
 
@@ -120,6 +121,38 @@ def _classifier(summary: RunSummary | SelectSummary) -> Iterator[Note]:
     if isinstance(summary, RunSummary) and (ensemble := summary.ensemble):
         members = (joined([member(key, summary.engine), percent(w, 0)], " ", " ") for key, w in ensemble.items())
         yield say("Its members' weights are: {members}.", "各成员的权重为：{members}。", members=joined(members))
+
+
+def _region(summary: RunSummary) -> Iterator[Note]:
+    if (fit := summary.region_fit) is None:
+        return
+    yield say(
+        "The model was fitted to the region with {n:,} of its unlabelled pixels.",
+        "利用区域内 {n:,} 个无标签像元使模型适应本区域。",
+        n=fit.pixels,
+    )
+    if fit.copies:
+        yield say(
+            "The region's gaps were copied onto {n:,} copies of sample pixels.",
+            "将区域的影像缺失复制到 {n:,} 个样本像元的副本上。",
+            n=fit.copies,
+        )
+    yield say(
+        "Unsampled land was sought by telling the samples from the unlabelled pixels{found}.",
+        "通过区分样本与无标签像元来寻找未采样的地类{found}。",
+        found=say(
+            '; it made up {share} of them, and was trained as one more class, which is mapped as "{name}"',
+            "，其占比为 {share}，作为新增的一类参与训练，在图中计入“{name}”",
+            share=percent(fit.other_share),
+            name=fit.other_class,
+        )
+        if fit.other_share
+        else Note(", and none was found", "，结果未发现"),
+    )
+    if fit.weights:
+        yield Note(
+            "Classes were weighed to their estimated shares of the region.", "各类别按其在区域中的估计占比加权。"
+        )
 
 
 def _saved_model(summary: PredictSummary) -> Iterator[Note]:
@@ -195,6 +228,12 @@ def _areas(summary: Areas) -> Iterator[Note]:
         "Mapped areas add up the pixels' true ground areas on the WGS 84 ellipsoid.",
         "制图面积为各像元在 WGS 84 椭球上的实际面积之和。",
     )
+    if shown_ranges(summary.areas):
+        yield Note(
+            "Likely ranges are judged from the confusion on withheld fields, unsampled land, the number of fields and "
+            "gaps in the imagery, and rest on no probability sample.",
+            "可能范围依据留出地块上的混淆情况、未采样的地类、地块数量和影像缺失判断，并非来自概率样本。",
+        )
     if estimate := summary.areas.estimate:
         yield say(
             "The estimates rest on {n:,} reference samples. {method}",

@@ -40,6 +40,10 @@ FAMILIARITY_KEYS = (
     Key(FAMILIAR, FAMILIAR, "#dfe8ea", Note("Like the training data", "与训练数据相似")),
     Key(UNFAMILIAR, UNFAMILIAR, "#c2185b", Note("Unlike the training data", "与训练数据不相似")),
 )
+OTHER_LAND_KEYS = (
+    FAMILIARITY_KEYS[0]._replace(name=Note("Like some sample", "与某类样本相似")),
+    FAMILIARITY_KEYS[1]._replace(name=Note("Unlike every sample", "与所有样本都不相似")),
+)
 
 
 @dataclass(frozen=True)
@@ -82,14 +86,16 @@ def class_overlay(codes: np.ndarray, legend: Legend) -> MapOverlay:
     return _painted(Note("Classes", "分类结果"), codes, keys)
 
 
-def map_overlays(rasters: Mapping[str, np.ndarray], legend: Legend) -> dict[str, MapOverlay]:
-    """An overlay for each of a run's rasters, with the classes first."""
+def map_overlays(rasters: Mapping[str, np.ndarray], legend: Legend, is_run: bool) -> dict[str, MapOverlay]:
+    """An overlay for each of a run's rasters, with the classes first. In a run, unfamiliar land is its other land."""
     codes = rasters[CLASS_MAP.name]
     styles = {
         CONFIDENCE.name: (Note("Confidence", "置信度"), CONFIDENCE_KEYS),
         UNFAMILIARITY.name: (Note("Unfamiliar land", "模型陌生区域"), FAMILIARITY_KEYS),
         CLEAR_DAYS.name: (Note("Clear days", "晴空观测天数"), _day_keys(int(np.max(rasters.get(CLEAR_DAYS.name, 0))))),
     }
+    if is_run:
+        styles[UNFAMILIARITY.name] = Note("Other land", "样本以外的地类"), OTHER_LAND_KEYS
     return {CLASS_MAP.name: class_overlay(codes, legend)} | {
         name: _painted(title, rasters[name], keys, codes != OUTSIDE)
         for name, (title, keys) in styles.items()

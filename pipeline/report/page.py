@@ -10,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from features.notes import Language, joined
-from pipeline.areas.notes import WARNINGS
+from pipeline.areas import doubts
+from pipeline.areas.notes import WARNINGS, stamp_of
 from pipeline.maps.text import printable
 from pipeline.report import font, glossary, wording
 from pipeline.report.drawing import Drawing, svg_file
@@ -37,8 +38,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.globals.update(t=wording.say, counted=wording.counted, asset=_asset, zip=zip)
-    filters = (wording.name, wording.number, wording.amount, wording.percent, joined)
+    environment.globals.update(t=wording.say, counted=wording.counted, asset=_asset, zip=zip, doubts=doubts)
+    filters = (wording.name, wording.number, wording.amount, wording.percent, wording.interval, joined)
     named = (glossary.term, glossary.member, glossary.cloud_tests)
     environment.filters.update({one.__name__: one for one in (*filters, *named)})
     return environment
@@ -55,7 +56,7 @@ class Page:
         self.language: Language = summary.settings["language"]
         flags = [flag for flag in WARNINGS if marks.get(flag) or getattr(summary, flag)]
         self.warnings = [WARNINGS[flag] for flag in flags]
-        self.stamp = joined((glossary.STAMPS[flag] for flag in flags), ", ", "，") if flags else None
+        self.stamp = stamp_of(flags)
         self.figures: dict[str, Sequence[Drawing]] = {}
         self.legends: dict[str, Sequence[Key]] = {}
 

@@ -71,12 +71,15 @@ def write_seasons_report(folder: Path, summary: results.SeasonsSummary) -> None:
 
 def _assessment_context(page: Page, summary: results.RunSummary | results.SelectSummary) -> dict[str, Any]:
     """What accuracy.html and features.html need. Saves their figures."""
-    matrix, importances = save_matrix(page, summary.accuracy), figures.importances(summary)
+    unsampled = None
+    if isinstance(summary, results.RunSummary) and summary.accuracy.classes:
+        unsampled = None if (last := summary.accuracy.classes[-1]) in summary.merged_into else last
+    matrix, importances = save_matrix(page, summary.accuracy, unsampled), figures.importances(summary)
     page.figure("kappa-curves", figures.kappa_curves(summary))
     panels = [draw_bars(bars, say("Importance ({of})", "重要性（{of}）", of=title), 190) for title, bars in importances]
     page.figure("importances", panels)
     shared = defaultdict(list)
     for feature, selectors in summary.overlap.items():
         shared[tuple(selectors)].append(feature)
-    colours = figures.class_colours(summary)
-    return {"matrix": matrix, "importances": importances, "shared_features": shared, "colours": colours}
+    context = {"matrix": matrix, "unsampled": unsampled, "importances": importances, "shared_features": shared}
+    return context | {"colours": figures.class_colours(summary)}

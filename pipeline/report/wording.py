@@ -69,6 +69,13 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return text if text == NO_FIGURE else f"{text}%"
 
 
+def interval(ends: tuple[float, float] | None) -> Words:
+    """An accuracy's 95% interval in brackets, or nothing where it has none."""
+    if ends is None:
+        return ""
+    return say(" (95% interval {a} to {b})", "（95% 置信区间 {a} 至 {b}）", a=percent(ends[0]), b=percent(ends[1]))
+
+
 def hectare_decimals(largest: float) -> int:
     """The decimals that give about four digits in the largest of a table's areas."""
     return 0 if largest >= 10_000 else 1 if largest >= 50 else 2

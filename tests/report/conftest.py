@@ -4,11 +4,13 @@ import shutil
 import pytest
 
 from pipeline import report
+from pipeline.areas.notes import WARNINGS
 from tests.report import examples
 
 PAGES = {
     "run": lambda folder: report.write_report(folder, *examples.run(zones=("North", "South", "East"))),
     "crowded": lambda folder: report.write_report(folder, *examples.crowded_run(language="zh")),
+    "fitted": lambda folder: report.write_report(folder, *examples.fitted_run(examples.AWKWARD, WARNINGS)),
     "predict": lambda folder: report.write_report(folder, *examples.prediction()),
     "area": lambda folder: report.write_area_report(
         folder, *examples.area(examples.areas_of(examples.AWKWARD, (), True))

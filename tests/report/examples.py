@@ -1,6 +1,8 @@
 """Simulated results of each command, of any size, with the awkward names that users really give."""
 
+from dataclasses import replace
 from datetime import date, timedelta
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from features.notes import Note
 from features.recipe import Period
 from pipeline import results
 from pipeline.areas.estimate import Estimate
-from pipeline.areas.notes import MAPPED_ONLY, METHODS
+from pipeline.areas.notes import JUDGED, MAPPED_ONLY, METHODS, WARNINGS
 from pipeline.areas.stage import AreaResult
 from pipeline.areas.tables import area_tables, mapped_hectares
 from pipeline.config.schema import Config
@@ -202,6 +204,29 @@ def crowded_run(**settings):
     return changed(summary, **more), areas, pictures
 
 
+def fitted_run(sampled=PLAIN[:2], flags=(), **settings):
+    """A run that found other land, with likely ranges. The second class of the map is too weak to quote."""
+    classes = (*sampled, "other")
+    summary, areas, pictures = run(classes, **settings)
+    reasons = cycle(("confusion", "few fields", "unsampled land", "gaps"))
+    likely = {
+        name: results.LikelyArea(
+            low_ha=0.87 * ha, high_ha=1.12 * ha, reason=next(reasons), confused_with=classes[1], weak=name == classes[1]
+        )
+        for name, ha in areas.tables.classes[["class", "mapped_ha"]].to_numpy()
+    }
+    areas = replace(areas, likely=likely, notes=(*(WARNINGS[flag] for flag in flags), JUDGED))
+    fit = {"pixels": 4000, "other_class": "other", "other_share": 0.4, "unshared_gaps": {"0327": 0.31}, "copies": 450}
+    pictures.rasters["unfamiliar"] = 1 + (pictures.rasters["map"] == len(classes)).astype(np.uint8)
+    more = {
+        "accuracy": changed(summary.accuracy, overall_ci95=(0.85, 0.995), too_small_to_assess=[]),
+        "region_fit": fit | {"weights": dict.fromkeys(classes, 1.0)},
+        "unfamiliar_ha": 100.0 * len(classes),
+        "merged_into": {name: name for name in sampled},
+    }
+    return results.RunSummary.of(summary, areas.summary(), **more, **areas.marks), areas, pictures
+
+
 def prediction():
     summary, areas, pictures = run()
     summary = {key: value for key, value in summary if key in results.PredictSummary.model_fields}
@@ -270,6 +295,7 @@ def comparison(classes=AWKWARD):
 def seasons(classes=AWKWARD):
     rows = [
         {"place": classes[0], "season": 2020 + i, "class": name, "provisional": i == 2, "mapped_ha": 100.0 + 25 * i}
+        | {"near_chance": False}
         | {"estimated_ha": estimate, "ci95_ha": estimate and 12.0, "area_ha": estimate or 100.0 + 25 * i}
         | {"change_ha": 25.0 if i else None, "change_share": 25 / (75 + 25 * i) if i else None, "change_ci95_ha": None}
         for i, estimate in enumerate((None, 118.0, None))
