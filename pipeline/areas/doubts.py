@@ -77,8 +77,8 @@ def other_land(run: RunSummary) -> Note | None:
     amount = f"{ha:,.{0 if ha >= 10 or not ha else 1}f}"
     if share < NOTICEABLE_SHARE:
         return Note(
-            f"Next to no land is unlike every sample ({amount} ha).",
-            f"几乎没有与所有样本都不相似的土地（{amount} 公顷）。",
+            f"Next to no land was found to be unlike every sample ({amount} ha).",
+            f"几乎未发现与所有样本都不相似的土地（{amount} 公顷）。",
         )
     return Note(
         f'{amount} ha, or {share:.0%} of the classified land, are unlike every sample and count as "{name}". '

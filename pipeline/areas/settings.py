@@ -86,7 +86,7 @@ class PlanSettings(Settings):
     """The half-width of the 95% interval to aim for, as a share of a class's area. 0.1 is ±10%."""
 
     classes: list[Name] = Field(default_factory=list)
-    """The classes that should reach that precision. By default those that cover at least 5% of the map."""
+    """The classes that should reach that precision. By default those with 5% or more of the land that is not other."""
 
     size: int | None = Field(default=None, ge=2, le=MAX_POINTS)
     """The number of points or squares, if the budget decides it and not the precision."""
