@@ -44,7 +44,7 @@ STRIPE = 10
 
 def job(command, **settings):
     """The fields that every summary has."""
-    config = Config(**settings)
+    config = Config(**settings).with_scheme("holdout")
     fixed = {"format_version": 1, "command": command, "versions": {"cropmap": "1.0"}, "inputs": {}}
     return (
         fixed | config.model_dump(include={"title", "simulated", "seed"}) | {"settings": config.model_dump(mode="json")}
