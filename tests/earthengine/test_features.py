@@ -174,4 +174,4 @@ def test_radar_keeps_one_orbit_and_loses_speckle_and_edge_noise(place, tmp_path)
 
         place.run(tmp_path / "run", on_server(server) | {"earthengine.orbit": "ascending"})
         applied = predict(tmp_path / "run", load_config(flags=place.flags(on_server(server) | {"out": tmp_path / "o"})))
-        assert [scene["id"][-3:] for scene in applied["scenes"] if scene["sensor"] == "sentinel-1"] == ["ASC"]
+        assert [scene.id[-3:] for scene in applied.scenes if scene.sensor == "sentinel-1"] == ["ASC"]
