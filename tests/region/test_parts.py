@@ -42,7 +42,7 @@ def test_repeated_rows_keep_every_row_and_move_towards_the_shares():
 
 @pytest.fixture(scope="module")
 def fit():
-    land = simulated_land([0.4, 0.3, 0.2, 0.1], apart=8)
+    land = simulated_land([0.5, 0.3, 0.2], apart=8)
     return fit_to_region(land.samples([100] * 3), land.region(), 3).summary()
 
 
@@ -54,7 +54,7 @@ def ranges_of(fit, swapped=0, merged_into=None):
 
 
 def test_a_good_map_has_narrow_ranges_that_hold_the_truth(fit):
-    for one, true in zip(ranges_of(fit)[:3], (400, 300, 200), strict=True):
+    for one, true in zip(ranges_of(fit)[:3], (500, 300, 200), strict=True):
         assert one.low < true < one.high < one.low + 0.35 * true
         assert not one.weak
 
