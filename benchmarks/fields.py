@@ -78,7 +78,10 @@ def read_table(data: Path, name: str) -> Table:
     if place == "Mato Grosso":
         bands = {"BLUE": "blue", "RED": "red", "NIR": "nir", "MIR": "swir2"}
         return read_series(data / "crops-mato-grosso" / f"samples_{year}.csv", "label", bands)
-    return read_series(data / "crops-central-asia" / f"samples_{year}.csv", "label", {"NDVI": "greenness"}, 1, place)
+    table = read_series(data / "crops-central-asia" / f"samples_{year}.csv", "label", {"NDVI": "NDVI"}, 1, place)
+    # A scene needs bands, so these two are made up to have the table's NDVI.
+    bands_of_ndvi = np.concatenate([1 - table.values, 1 + table.values], axis=2) / 4
+    return Table(bands_of_ndvi, table.labels, table.days, ["red", "nir"])
 
 
 def lay_out(
