@@ -141,7 +141,7 @@ class MapMethod(PlainMethod):
         Where there are several splits one small one will do, as the map's own choice rests on all their test rows.
         """
         trained, table, seed = model.trained, model.trained.table, self.config.seed
-        tuned = getattr(trained.estimator, "tuned_settings", dict)()
+        tuned: dict = getattr(trained.estimator, "tuned_settings", dict)()
         learner, rng = (
             replace(trained.learner, parameters=trained.learner.parameters | tuned),
             np.random.default_rng(seed),
