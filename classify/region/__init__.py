@@ -6,19 +6,17 @@
 3. `area_ranges` and `near_chance` say how far the result can be trusted.
 """
 
-from classify.region.fit import OTHER_CONFIDENCE, RegionFit, RegionSummary, fit_to_region
+from classify.region.fit import RegionFit, fit_to_region
 from classify.region.gaps import GapPlan, plan_gaps, unshared_gaps
 from classify.region.pixels import Pixels, SamplePixels, own_columns, spread_pixels
 from classify.region.ranges import AreaRange, area_ranges, field_matrix, near_chance
-from classify.region.weights import repeated_rows, weigh
+from classify.region.weights import repeated_rows
 
 __all__ = [
-    "OTHER_CONFIDENCE",
     "AreaRange",
     "GapPlan",
     "Pixels",
     "RegionFit",
-    "RegionSummary",
     "SamplePixels",
     "area_ranges",
     "field_matrix",
@@ -29,5 +27,4 @@ __all__ = [
     "repeated_rows",
     "spread_pixels",
     "unshared_gaps",
-    "weigh",
 ]

@@ -17,20 +17,6 @@ FEWEST_REGION_PIXELS = 50
 UNSHARED_GAP = 0.1
 # Other land has rows in proportion to its share of the region, within these bounds. With under the first it has none.
 FEWEST_OTHER_ROWS, ENOUGH_OTHER_ROWS, MOST_OTHER_ROWS = 3, 300, 1_200
-# The highest confidence, as a chance, that a map may claim for other land. No sample vouches for it, and it may be a
-# crop under haze or shadow, or across a seam.
-OTHER_CONFIDENCE = 0.4
-
-
-@dataclass(frozen=True)
-class RegionSummary:
-    """The few numbers of a `RegionFit` that ranges and reports need, as plain data. `pixels` is how many it had."""
-
-    pixels: int
-    shares: tuple[float, ...]
-    fields: tuple[int, ...]
-    doubtful: tuple[float, ...]
-    gapped: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +53,6 @@ class RegionFit:
     def weights(self, probabilities: np.ndarray) -> np.ndarray:
         """By class, what to multiply a classifier's probabilities by, given those (pixels, classes) at `held`."""
         return matching_weights(probabilities, self.held_shares, self.trust)
-
-    def summary(self) -> RegionSummary:
-        by_class = (self.shares, self.fields, self.doubtful, self.gapped)
-        return RegionSummary(2 * len(self.held), *(tuple(values.round(6).tolist()) for values in by_class))
 
 
 def fit_to_region(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from classify.region.fit import RegionSummary
+from classify.region.fit import RegionFit
 
 Reason = Literal["confusion", "unsampled land", "few fields", "gaps"]
 REASONS: tuple[Reason, ...] = ("confusion", "unsampled land", "few fields", "gaps")
@@ -42,7 +42,7 @@ def field_matrix(labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray, 
 
 
 def area_ranges(
-    fit: RegionSummary, matrix: np.ndarray, mapped: np.ndarray, merged_into: np.ndarray | None = None
+    fit: RegionFit, matrix: np.ndarray, mapped: np.ndarray, merged_into: np.ndarray | None = None
 ) -> list[AreaRange]:
     """A range for each class of the map, whose areas are `mapped`.
 
@@ -75,18 +75,18 @@ def area_ranges(
     return ranges
 
 
-def _doubts(fit: RegionSummary, matrix: np.ndarray, into: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _doubts(fit: RegionFit, matrix: np.ndarray, into: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The region's error matrix (mapped, true) and each doubt (reasons, classes), as shares and by the map's classes.
 
     `into` (the map's classes, the fit's) is 1 where one is part of the other.
     """
-    shares, sampled = np.array(fit.shares), np.arange(len(matrix)) < len(matrix) - 1
+    shares, sampled = fit.shares, np.arange(len(matrix)) < len(matrix) - 1
     tested, estimated, holds_other = matrix.sum(axis=0), into @ shares, into[:, -1] > 0
     # Each class is given half a field right and half a field at random, so a few fields never make it faultless.
     rates = into @ (matrix + (np.outer(shares, sampled) + np.eye(len(matrix))) / 2) / (tested + (1 + sampled) / 2)
     flows = rates * shares @ into.T
     variance = (rates * (1 - rates) * shares**2 * sampled / (tested + 1)).sum(axis=1)
-    variance += estimated * (1 - estimated) / max(2 * fit.pixels, 1)
+    variance += estimated * (1 - estimated) / max(4 * len(fit.held), 1)
     doubtful = into @ fit.doubtful
     # What the crops may lose, other land may gain.
     doubtful[holds_other] = doubtful[~holds_other].sum()

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from classify.kernel_ridge import KernelModel
-from classify.kernels.lanes import pad_to_words
+from classify.kernels.blocks import pad_to_words
 from classify.region.comparison import Comparison
 from classify.region.trees import withheld_votes
 from classify.splits import make_splits, too_small_to_assess

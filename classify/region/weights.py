@@ -42,12 +42,6 @@ def matching_weights(probabilities: np.ndarray, shares: np.ndarray, trust: np.nd
     return np.exp(shifts * trust).round(3)
 
 
-def weigh(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Probabilities (classes, ...) times their class's weight, adding up to 1 again."""
-    weighed = probabilities * np.asarray(weights, probabilities.dtype).reshape(-1, *[1] * (probabilities.ndim - 1))
-    return weighed / np.maximum(weighed.sum(axis=0), 1e-30)
-
-
 def repeated_rows(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Indices of training rows, each once or more, whose classes come nearer to `shares`.
 

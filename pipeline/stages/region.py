@@ -110,5 +110,5 @@ def likely_areas(fit: RegionFit, matrix: np.ndarray, merge: Merge, hectares: np.
             confused_with=None if one.confused_with is None else names[one.confused_with],
             weak=one.weak,
         )
-        for name, one in zip(names, area_ranges(fit.summary(), matrix, hectares, into), strict=True)
+        for name, one in zip(names, area_ranges(fit, matrix, hectares, into), strict=True)
     }

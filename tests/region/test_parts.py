@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from classify.region import area_ranges, fit_to_region, near_chance, repeated_rows, spread_pixels, weigh
+from classify.region import area_ranges, fit_to_region, near_chance, repeated_rows, spread_pixels
 from classify.region.weights import matching_weights
 from tests.region.land import simulated_land
 
@@ -23,7 +23,7 @@ def test_a_small_or_empty_region_gives_the_pixels_that_it_has():
 
 def counted(probabilities, shares, trust):
     weights = matching_weights(probabilities, np.array(shares), np.array(trust))
-    return np.bincount(weigh(probabilities.T, weights).argmax(axis=0), minlength=3) / len(probabilities)
+    return np.bincount((probabilities * weights).argmax(axis=1), minlength=3) / len(probabilities)
 
 
 def test_weights_match_the_count_of_pixels_as_far_as_they_are_trusted():
@@ -43,7 +43,7 @@ def test_repeated_rows_keep_every_row_and_move_towards_the_shares():
 @pytest.fixture(scope="module")
 def fit():
     land = simulated_land([0.5, 0.3, 0.2], apart=8)
-    return fit_to_region(land.samples([100] * 3), land.region(), 3).summary()
+    return fit_to_region(land.samples([100] * 3), land.region(), 3)
 
 
 def ranges_of(fit, swapped=0, merged_into=None):
