@@ -169,8 +169,10 @@ def write_areas(
     `view.tally` is by `inputs.zones`. With parcels, `parcel_tally` is the tally by `inputs.parcels.zones`.
     `extra_notes` go before all others. `likely` is by the map's classes; in the tables an estimate takes its place.
     """
-    marks = marks_among(extra_notes)
-    likely = {name: LikelyArea.of(one, weak=one.weak or "near_chance" in marks) for name, one in (likely or {}).items()}
+    marks, likely = marks_among(extra_notes), likely or {}
+    if "near_chance" in marks:
+        lost = {"weak": True, "reason": "confusion", "confused_with": None}
+        likely = {name: LikelyArea.of(one, **lost) for name, one in likely.items()}
     estimate, notes = None, [JUDGED if likely else MAPPED_ONLY]
     if inputs.reference:
         try:

@@ -143,7 +143,7 @@ def test_a_provisional_map_marks_every_table_even_away_from_its_run(tmp_path, na
 def test_area_twice_into_the_maps_own_folder_keeps_the_classes(tmp_path):
     path = save_foreign(tmp_path / "a.tif", np.uint8([[0, 1, 1, 2, 2, 2]]))
     first, second = (area([path], load_config(flags={"out": str(tmp_path)})) for _ in range(2))
-    assert first["areas"] == second["areas"]
+    assert first.areas == second.areas
 
 
 def test_area_into_a_runs_folder_is_sent_to_one_of_its_own(tmp_path):
