@@ -86,7 +86,7 @@ def class_overlay(codes: np.ndarray, legend: Legend) -> MapOverlay:
     return _painted(Note("Classes", "分类结果"), codes, keys)
 
 
-def map_overlays(rasters: Mapping[str, np.ndarray], legend: Legend, is_run: bool) -> dict[str, MapOverlay]:
+def map_overlays(rasters: Mapping[str, np.ndarray], legend: Legend, is_run: bool = False) -> dict[str, MapOverlay]:
     """An overlay for each of a run's rasters, with the classes first. In a run, unfamiliar land is its other land."""
     codes = rasters[CLASS_MAP.name]
     styles = {
