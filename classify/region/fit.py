@@ -28,7 +28,7 @@ class RegionFit:
     other_groups: np.ndarray
     """Their made-up fields, whose numbers follow the samples'."""
     held: Pixels
-    """Half of the region's pixels, which train nothing. The classifier's probabilities there give its weights."""
+    """Pixels that stand for the region and train nothing. The classifier's probabilities there give its weights."""
     held_shares: np.ndarray
     """By class, its estimated share of those."""
     shares: np.ndarray
@@ -89,6 +89,8 @@ def fit_to_region(
     squares, groups = np.unique(both.squares[both.samples :][rows], return_inverse=True)
     fields[classes] = len(squares)
     gapped = ~region.clear[:, unshared_gaps(samples, region) > UNSHARED_GAP].all(axis=1)
+    # Only other land trains, so all the rest is held. The half of it that is held stands twice, for the whole.
+    held = np.r_[np.flatnonzero(~found | held), np.flatnonzero(found & held)]
     return RegionFit(
         other=region.rows(rows),
         other_groups=groups + samples.groups.max() + 1,

@@ -86,7 +86,7 @@ def _doubts(fit: RegionFit, matrix: np.ndarray, into: np.ndarray) -> tuple[np.nd
     rates = into @ (matrix + (np.outer(shares, sampled) + np.eye(len(matrix))) / 2) / (tested + (1 + sampled) / 2)
     flows = rates * shares @ into.T
     variance = (rates * (1 - rates) * shares**2 * sampled / (tested + 1)).sum(axis=1)
-    variance += estimated * (1 - estimated) / max(4 * len(fit.held), 1)
+    variance += estimated * (1 - estimated) / max(2 * len(fit.held), 1)
     doubtful = into @ fit.doubtful
     # What the crops may lose, other land may gain.
     doubtful[holds_other] = doubtful[~holds_other].sum()

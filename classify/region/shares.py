@@ -17,7 +17,7 @@ from features.parallel import map_threads
 
 TREES, TAUGHT_SHARE, MOST_TREE_ROWS = 100, 0.75, 1_000
 KERNEL_FOLDS, MOST_KERNEL_ROWS, MOST_LANDMARKS, MOST_KERNEL_COLUMNS, KERNEL_CLIP = 4, 450, 300, 350, 5
-SELF_TAUGHT_SAMPLES, SELF_TAUGHT_PIXELS = 250, 450
+SELF_TAUGHT_SAMPLES, SELF_TAUGHT_PIXELS, BLENDS = 250, 450, 500
 # Added to a probability before its logarithm is taken.
 FLOOR = 0.01
 # Each member's sharpness is drawn towards this, and each bias towards 0, as firmly as by about one field.
@@ -84,11 +84,22 @@ def _kernel_chances(both: Comparison, values: np.ndarray, rng: np.random.Generat
 
 
 def _self_taught(both: Comparison, values: np.ndarray, guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The region's classes by a model of some samples and some `guesses`. Its borders lie where pixels are few."""
+    """The region's classes by a model of some samples and some `guesses`. Its borders lie where pixels are few.
+
+    It also learns blends of two rows under the greater part's class. A pixel on a field's edge is such a blend, and
+    would otherwise fall to whichever class varies more.
+    """
     own = np.argsort(rng.random(both.samples) / both.field_weights(), kind="stable")[:SELF_TAUGHT_SAMPLES]
-    rows = rng.permutation(np.r_[own, both.samples + rng.permutation(len(guesses))[:SELF_TAUGHT_PIXELS]])
-    labels = np.r_[both.labels, guesses][rows]
-    return _kernel(values, rows, labels, len(rows) // 3, both.classes)[both.samples :].argmax(axis=1)
+    rows, labels = (
+        np.r_[own, both.samples + rng.permutation(len(guesses))[:SELF_TAUGHT_PIXELS]],
+        np.r_[both.labels, guesses],
+    )
+    evenly = 1 / np.bincount(labels[rows])[labels[rows]]
+    greater, lesser = rng.choice(rows, (2, BLENDS), p=evenly / evenly.sum())
+    part = rng.uniform(0.5, 1, BLENDS).astype(np.float32)
+    values = np.hstack([values, values[:, greater] * part + values[:, lesser] * (1 - part)])
+    rows, labels = rng.permutation(np.r_[rows, len(labels) + np.arange(BLENDS)]), np.r_[labels, labels[greater]]
+    return _kernel(values, rows, labels[rows], len(rows) // 3, both.classes)[both.samples : -BLENDS].argmax(axis=1)
 
 
 def _kernel(values: np.ndarray, rows: np.ndarray, labels: np.ndarray, fields: int, classes: int) -> np.ndarray:
