@@ -12,7 +12,7 @@ from classify.region.likeness import forest_likeness
 PLAINLY_UNLIKE, UNLIKE = 0.2, 0.6
 # As more of what is unlike the samples is plainly so, from the first of these shares to the second, the line between
 # sampled and other land falls from its highest to the emptiest of the low levels.
-PLAINNESS, HIGHEST_LINE, LOW_LINES = (0.3, 0.82), 0.65, (0.25, 0.3, 0.35, 0.4, 0.45)
+PLAINNESS, HIGHEST_LINE, LOW_LINES = (0.3, 0.82), 0.55, (0.25, 0.3, 0.35, 0.4, 0.45)
 # Land within this of the line is doubtful, and still counts for this much where nothing points to other land.
 DOUBT, LEAST_DOUBT = 0.15, 0.2
 # Levels are crossed gradually, over this width, so that a few pixels more or less change little.
@@ -21,7 +21,7 @@ RAMP = 0.2
 MOST_EDGE_LOSS = 0.07
 # Other land is taken up gradually as its evidence grows by this many standard errors. The more classes were sampled,
 # the less likely it is that common land was left out, and the more evidence it takes to begin.
-EVIDENCE_RAMP, EVIDENCE_TO_BEGIN = 1.5, {2: 1.2, 5: 2.2}
+EVIDENCE_RAMP, EVIDENCE_TO_BEGIN = 1.5, {2: 1.5, 4: 2.8}
 TESTED_LEVELS = (0.3, 0.45, 0.6)
 # Of the land that is left, what lies further from the samples than one of these shares of them do is other land too,
 # if some times more of it does than of the samples. Well past the last distance, it always is.

@@ -24,7 +24,7 @@ FLOOR = 0.01
 USUAL_SHARPNESS = 0.9
 ROUNDS = 60
 # A class's share is half trusted with this many fields, if they are always recognised.
-HALF_TRUSTED_FIELDS = 1
+HALF_TRUSTED_FIELDS = 0.5
 # The region is taken to hold this share of pixels that are split evenly among the classes, so that none vanishes.
 EVEN_SHARE = 0.005
 

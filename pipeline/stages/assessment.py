@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from classify.accuracy import assess, overall_interval
 from classify.region import field_matrix
@@ -21,9 +22,13 @@ SELECTOR_JUDGE = "rf"
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """The findings, and the map's `field_matrix`: errors (mapped, true) with each field as 1, and other land last."""
+    """The findings, and the map's `field_matrix`: errors (mapped, true) with each field as 1, and other land last.
+
+    `outcomes` has the true `class`, the `mapped` class and the `field` of each row, each time that it was tested.
+    """
 
     summary: Assessed
+    outcomes: pd.DataFrame
     field_matrix: np.ndarray
 
 
@@ -82,7 +87,10 @@ def assess_candidates(method: PlainMethod, xy: np.ndarray | None, whole: Trainin
         classifiers=[ClassifierResult(classifier=c.classifier, accuracy=accuracies[c]) for c in by_classifier],
     )
     mapped = np.array([list(names).index(name) for name in names])[np.concatenate(predicted[main])]
-    return Assessment(summary, field_matrix(table.labels[tested], mapped, table.groups[tested], len(sampled)))
+    outcomes = {"class": names[table.labels[tested]], "mapped": names[mapped], "field": table.groups[tested]}
+    return Assessment(
+        summary, pd.DataFrame(outcomes), field_matrix(table.labels[tested], mapped, table.groups[tested], len(sampled))
+    )
 
 
 def _choose(method: str, table: TrainingTable, config: Config) -> Choice:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from classify.accuracy import Accuracy
+from classify.accuracy import assess, overall_interval
 from classify.region import near_chance
 from features.recipe import Recipe
 from pipeline.cache import Arrays, key_of
@@ -15,8 +15,8 @@ from pipeline.engines.base import Imagery
 from pipeline.engines.pictures import close_up_block, close_ups
 from pipeline.maps.previews import CloseUps
 from pipeline.model import Merge, Model, dump_model, parse_model
-from pipeline.results import AccuracyFigures, Assessed, Learning, LikelyArea, Origin
-from pipeline.stages.assessment import assess_candidates
+from pipeline.results import AccuracyFigures, Learning, LikelyArea, Origin
+from pipeline.stages.assessment import Assessment, assess_candidates
 from pipeline.stages.method import MapMethod
 from pipeline.stages.region import Region, likely_areas
 from pipeline.stages.sampling import Extracted, pixel_indices
@@ -60,7 +60,7 @@ def learn(imagery: Imagery, recipe: Recipe, extracted: Extracted, region: Region
         pictures = close_ups(imagery, recipe, models if len(models) > 1 else {}, pixels)
         other = Merge.other_class(table.classes, config.classes)
         summary = _describe(
-            assessment.summary,
+            assessment,
             model,
             {name: merge.legend.names[code - 1] for name, code in zip(table.classes, merge.codes, strict=False)},
             suspects=suspect_labels(table.columns(features), pixels, config.seed),
@@ -94,8 +94,8 @@ def _without_other_land(model: Model, merge: Merge) -> Model:
     )
 
 
-def _describe(assessed: Assessed, model: Model, merged_into: dict[str, str], **fields: Any) -> Learning:
-    estimator, accuracy = model.trained.estimator, assessed.accuracy
+def _describe(assessment: Assessment, model: Model, merged_into: dict[str, str], **fields: Any) -> Learning:
+    estimator = model.trained.estimator
     if hasattr(estimator, "member_shares"):
         weights = estimator.feature_importances_
         fields["importances"] = {
@@ -104,9 +104,8 @@ def _describe(assessed: Assessed, model: Model, merged_into: dict[str, str], **f
         fields["ensemble"] = estimator.member_shares()
     if any(name != shown for name, shown in merged_into.items()):
         # Within one of the map's own classes, a confusion no longer counts.
-        shown = [merged_into.get(name, name) for name in accuracy.classes]
-        names = list(dict.fromkeys([*model.merge.legend.names, *shown]))
-        into = np.equal.outer(shown, names).astype(int)
-        merged = Accuracy.from_matrix(into.T @ np.array(accuracy.matrix) @ into, names)
-        fields["merged_accuracy"] = AccuracyFigures(**merged.as_dict())
-    return Learning.of(assessed, merged_into=merged_into, **fields)
+        truth, mapped = (assessment.outcomes[side].replace(merged_into) for side in ("class", "mapped"))
+        merged = assess(truth, mapped, dict.fromkeys([*model.merge.legend.names, *mapped]))
+        interval = overall_interval(truth == mapped, assessment.outcomes["field"])
+        fields["merged_accuracy"] = AccuracyFigures(**merged.as_dict(), overall_ci95=interval)
+    return Learning.of(assessment.summary, merged_into=merged_into, **fields)

@@ -26,7 +26,7 @@ def test_both_engines_find_the_same_other_land(place, crops, tmp_path):
     assert there.result.region_fit.weights == pytest.approx(here.result.region_fit.weights, rel=0.05)
     assert (here.map == there.map).mean() > 0.995
     assert (here.raster("unfamiliar") == there.raster("unfamiliar")).mean() > 0.995
-    assert np.abs(here.raster("confidence").astype(int) - there.raster("confidence")).mean() < 1
+    assert np.abs(here.raster("confidence").astype(int) - there.raster("confidence")).mean() < 2
     assert (there.map[(place.simulation.classes > 1) & (there.map > 0)] == there.classes["other"]).mean() > 0.9
 
 

@@ -14,7 +14,7 @@ from tests.pipeline.running import ROOT, arguments_for
 
 
 def written(tmp_path, text, encoding="utf-8"):
-    (tmp_path / "county.toml").write_text(text, encoding=encoding)
+    (tmp_path / "county.toml").write_text(text, encoding=encoding, newline="")
     return tmp_path / "county.toml"
 
 

@@ -17,6 +17,7 @@ from features.earthengine.failures import TooHeavy
 from features.earthengine.reading import read_pixels
 from features.local.windows import Block, blocks_of
 from features.projection import transformer
+from pipeline.areas.notes import WARNINGS
 from pipeline.cache import StageCache, key_of
 from pipeline.console import progress
 from pipeline.engines.base import Mapped, MapRequest, Rasters
@@ -66,8 +67,8 @@ class Mapper:
 
     def _order(self, layer: str, destination: Destination, folder: Path, mask_version: str | None) -> Order | None:
         """The export of a raster or of the samples. None for what this command does not make."""
-        # An exported file has no metadata of ours, so its name says if it is provisional or simulated.
-        warnings = [tag.lower() for tag in self.request.tags if tag in ("PROVISIONAL", "SIMULATED")]
+        # An exported file has no metadata of ours, so its name carries the marks, such as provisional.
+        warnings = [tag.lower() for tag in self.request.tags if tag.lower() in WARNINGS]
         name = self.request.name if layer == CLASS_MAP.name else layer
         stem = "_".join([self.client.settings.name, self.request.tags["SEASON"], *warnings, name])
         if layer == "samples" and (folder / SAMPLES_FILE).exists():
