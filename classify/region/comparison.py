@@ -30,6 +30,8 @@ class Comparison:
     """What each sample row counts for, from 0 to about 1."""
     squares: np.ndarray
     """For every row, the small square of the grid that it lies in. A field lies wholly in that of its first pixel."""
+    places: np.ndarray
+    """(region pixels, 2): the row and the column."""
 
     @classmethod
     def of(cls, samples: SamplePixels, region: Pixels, columns: np.ndarray, rng: np.random.Generator) -> "Comparison":
@@ -57,7 +59,7 @@ class Comparison:
         side = int(np.clip(np.sqrt(np.prod(np.ptp(region.places, axis=0) + 1.0) / FEWEST_SQUARES), *SQUARE_SIDES))
         down, across = (np.vstack([samples.places[first[field]], region.places]).astype(np.int64) // side).T
         squares = np.unique((down << 32) + across, return_inverse=True)[1]
-        return cls(values, np.unique(samples.labels, return_inverse=True)[1], groups, weights, squares)
+        return cls(values, np.unique(samples.labels, return_inverse=True)[1], groups, weights, squares, region.places)
 
     @property
     def samples(self) -> int:

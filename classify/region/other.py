@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from classify.region.comparison import Comparison, weighted_quantile
 from classify.region.distance import strangeness, twins
@@ -29,6 +30,10 @@ FAR_SHARES, ALWAYS_FAR = (0.94, 0.96, 0.98), 1.4
 # How many times more. Where other land is plainly unlike the crops, their edges with it are far too, so it takes more.
 FAR_EXCESS = (2.2, 5.0)
 FEWEST_FIELDS = 5
+# Haze, shadow and seams may change each pixel only a little, but change them all. A tract is a circle of this many
+# pixels' radius, or else of this many region pixels, and is other land where this share of it is somewhat far from the
+# samples: further than the last share of them are.
+TRACT_RADIUS, TRACT_PIXELS, TRACT_SHARE, SOMEWHAT_FAR = 15, 20, 0.6, 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +94,10 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     unlike = np.isin(np.arange(len(likeness)), ranked) & ~twin
     kept = own > (likeness[ranked[-1]] if len(ranked) else -1)
     excess = float(np.interp(plainness, (0, 1), FAR_EXCESS))
-    far = ~twin & _far(strangeness(both, rng), replace(withheld, weights=withheld.weights * kept), ~unlike, excess)
+    distance, like_samples = strangeness(both, rng), replace(withheld, weights=withheld.weights * kept)
+    far = ~twin & (
+        _far(distance, like_samples, ~unlike, excess) | _in_far_tracts(distance, withheld, ~unlike, both.places)
+    )
     near_line = (np.abs(likeness - line) < DOUBT) & ~twin & ~far
     return OtherLand(unlike | far, far & ~unlike, near_line * max(belief, LEAST_DOUBT))
 
@@ -99,11 +107,20 @@ def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, excess: fl
     own, region = np.split(distance, [len(withheld.weights)])
     if not left.any() or not withheld.weights.any():
         return np.zeros(len(region), bool)
-    for share in FAR_SHARES:
-        limit = weighted_quantile(own, withheld.weights, share)
-        if (region[left] > limit).mean() > excess * (1 - share + 1 / withheld.fields):
-            return region > limit
-    return region > ALWAYS_FAR * limit
+    limits = [weighted_quantile(own, withheld.weights, share) for share in FAR_SHARES]
+    limits, tails = np.array([*limits, ALWAYS_FAR * limits[-1]]), 1 - np.array([*FAR_SHARES, 1])
+    # A nearer limit is taken only if the land that it adds is itself mostly beyond what the samples explain.
+    gains = (region[left] > limits[:, None]).mean(axis=1) - excess * (tails + (tails > 0) / withheld.fields)
+    return region > limits[gains.argmax()]
+
+
+def _in_far_tracts(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A mask of the region pixels that are somewhat far from the samples, as is most of what is `left` around them."""
+    own, region = np.split(distance, [len(withheld.weights)])
+    far, tree = left & (region > weighted_quantile(own, withheld.weights, SOMEWHAT_FAR)), KDTree(places)
+    within_reach = np.median(tree.query_ball_point(places[:: len(places) // 100 + 1], TRACT_RADIUS, return_length=True))
+    neighbours = tree.query(places, int(np.clip(within_reach, TRACT_PIXELS, len(places) // 2)))[1]
+    return far & (far[neighbours].mean(axis=1) > TRACT_SHARE)
 
 
 def _above(likeness: np.ndarray, level: float) -> np.ndarray:

@@ -15,6 +15,7 @@ CHANCE_ERRORS, CONFUSED, DOUBTFUL, GAPPED, FEW_FIELDS = 1.5, 0.15, 1.6, 0.1, 2.0
 # A class is too weak to quote when its area may be off by more than this share, when the map is right about it less
 # often than this, or when it has fewer fields than this.
 WEAK_SPREAD, WEAK_ACCURACY, WEAK_FIELDS = 0.5, 0.5, 5
+NEXT_TO_NONE = 0.01
 # A model is little better than chance below this kappa, or when its kappa is within this many standard errors of 0.
 CHANCE_KAPPA, CHANCE_KAPPA_ERRORS = 0.2, 2
 
@@ -62,6 +63,8 @@ def area_ranges(
     right = np.diag(flows) / np.maximum(flows.sum(axis=0), flows.sum(axis=1)).clip(1e-12)
     weak = (high - low > 2 * WEAK_SPREAD * shares) | (right < WEAK_ACCURACY) | ((fields < WEAK_FIELDS) & ~holds_other)
 
+    # Where next to no unsampled land was found, it may widen a range, but is no reason to give.
+    doubts[REASONS.index("unsampled land")] *= fit.shares[-1] >= NEXT_TO_NONE
     ranges = []
     for one, traded in enumerate(_traded(flows)):
         rival, reason = int(traded.argmax()) if traded.any() else None, REASONS[doubts[:, one].argmax()]
