@@ -83,8 +83,16 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     shares = np.bincount(by_class[samples:][likeness > 0.5].argmax(axis=1), minlength=both.classes) + 1
     weights = both.weights * (shares / np.bincount(both.labels, both.weights))[both.labels]
     withheld = _Withheld(own, weights / weights.sum(), both.groups)
+    distance = strangeness(both, rng)
+    somewhat_far = distance[samples:] > weighted_quantile(distance[:samples], withheld.weights, SOMEWHAT_FAR)
+    around = _tracts_around(both.places)
+
+    def in_tracts(far: np.ndarray) -> np.ndarray:
+        return far & (far[around].mean(axis=1) > TRACT_SHARE)
+
+    # Haze in one place is no evidence against the land elsewhere.
     begin = np.interp(both.classes, list(EVIDENCE_TO_BEGIN), list(EVIDENCE_TO_BEGIN.values()))
-    belief = np.clip((_evidence(withheld, likeness) - begin) / EVIDENCE_RAMP, 0, 1)
+    belief = np.clip((_evidence(withheld, likeness[~in_tracts(somewhat_far)]) - begin) / EVIDENCE_RAMP, 0, 1)
     plainly, somewhat = (1 - _above(likeness, level).mean() for level in (PLAINLY_UNLIKE, UNLIKE))
     plainness = float(np.interp(plainly / (somewhat or 1), PLAINNESS, (0, 1)))
     line = _line(withheld, likeness, plainness)
@@ -94,10 +102,9 @@ def find_other_land(both: Comparison, rng: np.random.Generator) -> OtherLand:
     unlike = np.isin(np.arange(len(likeness)), ranked) & ~twin
     kept = own > (likeness[ranked[-1]] if len(ranked) else -1)
     excess = float(np.interp(plainness, (0, 1), FAR_EXCESS))
-    distance, like_samples = strangeness(both, rng), replace(withheld, weights=withheld.weights * kept)
-    far = ~twin & (
-        _far(distance, like_samples, ~unlike, excess) | _in_far_tracts(distance, withheld, ~unlike, both.places)
-    )
+    like_samples = replace(withheld, weights=withheld.weights * kept)
+    tracts = in_tracts(somewhat_far & ~unlike)
+    far = ~twin & (tracts | _far(distance, like_samples, ~unlike & ~tracts, excess))
     near_line = (np.abs(likeness - line) < DOUBT) & ~twin & ~far
     return OtherLand(unlike | far, far & ~unlike, near_line * max(belief, LEAST_DOUBT))
 
@@ -114,13 +121,11 @@ def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, excess: fl
     return region > limits[gains.argmax()]
 
 
-def _in_far_tracts(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """A mask of the region pixels that are somewhat far from the samples, as is most of what is `left` around them."""
-    own, region = np.split(distance, [len(withheld.weights)])
-    far, tree = left & (region > weighted_quantile(own, withheld.weights, SOMEWHAT_FAR)), KDTree(places)
+def _tracts_around(places: np.ndarray) -> np.ndarray:
+    """For each region pixel, the indices of its nearest, which together span more than a few fields."""
+    tree = KDTree(places)
     within_reach = np.median(tree.query_ball_point(places[:: len(places) // 100 + 1], TRACT_RADIUS, return_length=True))
-    neighbours = tree.query(places, int(np.clip(within_reach, TRACT_PIXELS, len(places) // 2)))[1]
-    return far & (far[neighbours].mean(axis=1) > TRACT_SHARE)
+    return tree.query(places, int(np.clip(within_reach, TRACT_PIXELS, len(places) // 2)))[1]
 
 
 def _above(likeness: np.ndarray, level: float) -> np.ndarray:
@@ -129,6 +134,8 @@ def _above(likeness: np.ndarray, level: float) -> np.ndarray:
 
 def _evidence(withheld: _Withheld, region: np.ndarray) -> float:
     """By how many standard errors more of the region than of the samples is unlike the samples."""
+    if not len(region):
+        return 0.0
     kept = np.array([withheld.above(level) for level in TESTED_LEVELS])
     excess = kept - [_above(region, level).mean() for level in TESTED_LEVELS]
     variance = (1 - kept + 1 / withheld.fields) * np.maximum(kept, 0.5) * (1 / withheld.fields + 1 / len(region))

@@ -15,7 +15,7 @@ CHANCE_ERRORS, CONFUSED, DOUBTFUL, GAPPED, FEW_FIELDS = 1.5, 0.15, 1.6, 0.1, 2.0
 # A class is too weak to quote when its area may be off by more than this share, when the map is right about it less
 # often than this, or when it has fewer fields than this.
 WEAK_SPREAD, WEAK_ACCURACY, WEAK_FIELDS = 0.5, 0.5, 5
-NEXT_TO_NONE = 0.01
+NEXT_TO_NONE = 0.02
 # A model is little better than chance below this kappa, or when its kappa is within this many standard errors of 0.
 CHANCE_KAPPA, CHANCE_KAPPA_ERRORS = 0.2, 2
 

@@ -17,7 +17,7 @@ ONE_CLASS = Note(
     "只有一类样本时，精度只反映该类被识别出多少，不反映有多少其他地物被误分为该类。",
 )
 # Other land below this share of the classified land is next to none.
-NOTICEABLE_SHARE = 0.01
+NOTICEABLE_SHARE = 0.02
 
 
 def shown_ranges(areas: AreaTable) -> dict[str, LikelyArea]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from features.acquisitions import Acquisition
 from features.errors import CropmapError
+from pipeline.areas.doubts import NOTICEABLE_SHARE
 from pipeline.cli.printing import say, show_table
 from pipeline.commands.check import Checked, check
 from pipeline.config.loading import by_county
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from pipeline.engines.earthengine.parity import Parity
 
 REASONS_SHOWN = 5
-NOTICEABLE_SHARE = 0.01
 
 
 def check_each(settings: Config, parity: bool) -> None:

@@ -80,7 +80,8 @@ def test_confusion_between_merged_classes_does_not_count(fit):
     ],
 )
 def test_each_doubt_is_named(fit, name, values, reason):
-    assert ranges_of(replace(fit, **{name: tuple(values)}))[0].reason == reason
+    with_other_land = replace(fit, shares=0.95 * fit.shares + [0, 0, 0, 0.05])
+    assert ranges_of(replace(with_other_land, **{name: np.array(values)}))[0].reason == reason
 
 
 def test_chance_is_judged_by_kappa_and_by_the_number_of_fields():
