@@ -175,13 +175,13 @@ def markdown(rows: list[Row], with_means: bool) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--draws", type=int, default=len(LAYOUTS), help="how many times each case is drawn")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first draw")
     parser.add_argument("--set", action="append", default=[], help="a setting for every run")
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
     settings = [word for setting in given.set for word in ("--set", setting)]
