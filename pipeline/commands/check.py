@@ -16,7 +16,6 @@ from pipeline.config.places import is_asset_id
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch
 from pipeline.engines.constants import fit_constants
-from pipeline.inputs.pixels import Located
 from pipeline.model import Merge
 from pipeline.results import RegionFacts
 from pipeline.stages.inputs import RunInputs, read_run_inputs
@@ -56,11 +55,7 @@ def check(
 
     with reading_scenes():
         inputs = read_run_inputs(config, today, StageCache(), Stopwatch(), scheduler)
-        checked = (
-            _with_samples_read(inputs, inputs.located)
-            if inputs.located
-            else Checked(**vars(inputs), notes=[*inputs.imagery.notes])
-        )
+        checked = _with_samples_read(inputs)
     if not parity:
         return checked
     from pipeline.engines.earthengine.parity import compare_engines
@@ -68,8 +63,10 @@ def check(
     return replace(checked, parity=compare_engines(inputs.imagery, inputs.recipe))
 
 
-def _with_samples_read(inputs: RunInputs, located: Located) -> Checked:
+def _with_samples_read(inputs: RunInputs) -> Checked:
     """Read the samples' features, and compare them with the region's."""
+    if (located := inputs.located) is None:
+        return Checked(**vars(inputs), notes=list(inputs.imagery.notes))
     imagery, classes, facts = inputs.imagery, inputs.imagery.config.classes, None
     recipe = fit_constants(imagery, inputs.recipe, pixel_indices(located.pixels))
     extracted = extract(imagery, recipe, located)

@@ -54,11 +54,8 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
             source: RuleLayers
             if config.rules.image:
                 source = layers = PhotographLayers(tree, config.rules.image, config, folder.private)
-                imagery_key, mapper, pixel_size = (
-                    "",
-                    partial(map_locally, cache=job.cache),
-                    layers.photograph.pixel_size,
-                )
+                imagery_key, pixel_size = "", layers.photograph.pixel_size
+                mapper = partial(map_locally, cache=job.cache)
                 seen, notes = ImageryRecord(engine="local", grid=describe_grid(source.grid)), layers.notes
                 fields["image"] = {"file": config.rules.image.name, "white": layers.photograph.white}
             else:
@@ -68,10 +65,8 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
             reference = read_reference(labels, source.grid, tree, config, folder.private) if labels else None
         classifier, accuracy, text = source.classifier(source.plan), RuleAccuracy(overall=None, kappa=None), file.text
         if labels and reference:
-            fields["reference"], notes = (
-                {"file": labels.name, "classes": reference.covered},
-                notes + reference.notes,
-            )
+            fields["reference"] = {"file": labels.name, "classes": reference.covered}
+            notes = notes + reference.notes
             with stage("tune" if config.rules.tune else "assess"):
                 if config.rules.tune:
                     classifier, accuracy, fields["tuning"] = tune_and_assess(source, reference, config)

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from features.notes import Language, joined
+from features.sensors import sensor_named
 from pipeline.areas import doubts
 from pipeline.areas.notes import WARNINGS, stamp_of
 from pipeline.maps.text import printable
@@ -41,6 +42,7 @@ def _templates() -> Environment:
     environment.globals.update(t=wording.say, counted=wording.counted, asset=_asset, zip=zip, doubts=doubts)
     filters = (wording.name, wording.number, wording.amount, wording.percent, wording.interval, joined)
     named = (glossary.term, glossary.member, glossary.cloud_tests)
+    environment.tests["radar"] = lambda name: sensor_named(name).radar
     environment.filters.update({one.__name__: one for one in (*filters, *named)})
     return environment
 

@@ -96,16 +96,13 @@ class MapMethod(PlainMethod):
 
     def final_model(self, candidate: Candidate, rows: TrainingTable, fit: RegionFit | None) -> Model:
         """The model from all samples. Its smoothing and confidence rest on the fields that the assessment withheld."""
-        model, strengths, evidence = (
-            self._train(candidate, rows, fit),
-            self._strengths(candidate),
-            self._evidence[candidate],
-        )
-        if not evidence:
+        model, strengths = self._train(candidate, rows, fit), self._strengths(candidate)
+        if not (evidence := self._evidence[candidate]):
             return model
-        best = (
-            next(iter(self._chosen.values())) if self._one_split else self._best(evidence, len(strengths), slice(None))
-        )
+        # After one split, the map has the very strength that was assessed.
+        best = next(iter(self._chosen.values()))
+        if not self._one_split:
+            best = self._best(evidence, len(strengths), slice(None))
         post = replace(model.postprocessing, strength=strengths[best], calibration=self._calibration(evidence, best))
         if fit and post.weights and post.strength:
             # Smoothing favours the larger classes, so the map's own weights are matched after it.
@@ -142,11 +139,8 @@ class MapMethod(PlainMethod):
         """
         trained, table, seed = model.trained, model.trained.table, self.config.seed
         tuned: dict = getattr(trained.estimator, "tuned_settings", dict)()
-        learner, rng = (
-            replace(trained.learner, parameters=trained.learner.parameters | tuned),
-            np.random.default_rng(seed),
-        )
-        folds = tuning_folds(table.labels, table.groups, seed)
+        learner = replace(trained.learner, parameters=trained.learner.parameters | tuned)
+        folds, rng = tuning_folds(table.labels, table.groups, seed), np.random.default_rng(seed)
         if not self._one_split:
             folds = [(own[sample_rows(table.labels[own], MOST_TUNING_PIXELS, rng)], rest) for own, rest in folds[:1]]
         return [
@@ -165,14 +159,12 @@ class MapMethod(PlainMethod):
         return _best_option(gains, len(np.unique(self.table.groups[train])))
 
     def _calibration(self, evidence: list[Evidence], option: int) -> tuple[float, float]:
-        """Fitted where a sampled class was given, since no sample can show that other land is right."""
+        """The calibration, fitted where a sampled class was given: no sample can show that other land is right."""
         labels = np.concatenate([probed.labels[option] for _, probed in evidence])
-        chances = np.concatenate([probed.probabilities[option] for _, probed in evidence])[
-            np.arange(len(labels)), labels
-        ]
+        chances = np.concatenate([probed.probabilities[option] for _, probed in evidence])
         right = labels == self.table.labels[np.concatenate([rows for rows, _ in evidence])]
         sampled = labels <= self.table.labels.max()
-        return fit_calibration(chances[sampled], right[sampled])
+        return fit_calibration(chances[sampled, labels[sampled]], right[sampled])
 
 
 def _best_option(gains: np.ndarray, fields: int) -> int:
