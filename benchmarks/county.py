@@ -31,7 +31,7 @@ def timed_run(place: Place, out: Path, *flags: str, repeats: int = 2) -> tuple[U
     for _ in range(repeats):
         shutil.rmtree(out, ignore_errors=True)
         usage = cropmap("run", *place.flags, *flags, "--out", out)
-        runs.append((usage, json.loads((out / "summary.json").read_text())["seconds"]))
+        runs.append((usage, json.loads((out / "summary.json").read_text("utf-8"))["seconds"]))
     return min(runs, key=lambda run: run[0].seconds)
 
 
@@ -49,7 +49,7 @@ def bounds() -> Iterator[Bound]:
         yield Bound("… an unchanged rerun", again.seconds, "s")
         # A run's map reuses the blocks that its sampling decoded, so mapping is held to its target in `predict`.
         cropmap("predict", out, "--imagery", place.scenes, "--out", out.with_name("predicted"))
-        mapping = json.loads((out.with_name("predicted") / "summary.json").read_text())["seconds"]["map"]
+        mapping = json.loads((out.with_name("predicted") / "summary.json").read_text("utf-8"))["seconds"]["map"]
         yield Bound("… mapping alone, with its own reading", mapping / reading, "× reading", 3)
         default, _ = timed_run(place, out)
         yield Bound("The default run", default.seconds / paper.seconds, "× the paper's preset", 3)

@@ -14,7 +14,7 @@ from features.errors import InputError
 
 
 def example(data, name):
-    return json.loads((data / "accuracy-worked-examples" / f"{name}.json").read_text())
+    return json.loads((data / "accuracy-worked-examples" / f"{name}.json").read_text("utf-8"))
 
 
 def assert_matches(table, expected, total):

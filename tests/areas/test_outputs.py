@@ -87,7 +87,7 @@ def test_names_stay_text(tmp_path):
     assert {"=1+1", "=2+2", "</script>", "#N/A"} <= {cell.value for cell in written}
     assert {cell.data_type for cell in written} == {"s", "n"}
     for name in ("areas.csv", "zones.csv", "parcels.csv"):
-        text = (tmp_path / name).read_text()
+        text = (tmp_path / name).read_text("utf-8")
         assert text.count("=") == text.count("'=") > 0
     write_kml(gpd.GeoDataFrame({"id": legend.names[:2]}, geometry=shapely.points([118, 118], 32)), tmp_path / "a.kml")
     assert read_layer(tmp_path / "a.kml")["name"].tolist() == ["=1+1", "</script>"]
@@ -153,7 +153,7 @@ def test_area_into_a_runs_folder_is_sent_to_one_of_its_own(tmp_path):
         run.publish()
     with pytest.raises(InputError, match=r"results of `cropmap run`.* --out .*area$"):
         area([tmp_path], load_config(flags={"out": str(tmp_path)}))
-    assert (tmp_path / "areas.csv").read_text() == "the run's"
+    assert (tmp_path / "areas.csv").read_text("utf-8") == "the run's"
 
 
 def test_reference_labels_are_renamed_and_merged_as_the_runs_samples_were(tmp_path):

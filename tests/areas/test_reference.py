@@ -81,7 +81,7 @@ def test_labels_in_the_geopackage_the_kml_and_a_workbook(points):
     layer = gpd.read_file(points.folder / "sample.gpkg").assign(label=points.table.label)
     layer.to_crs(32650).to_file(points.folder / "done.gpkg")
     points.table.to_excel(points.folder / "done.xlsx", index=False)
-    kml = (points.folder / "sample.kml").read_text()
+    kml = (points.folder / "sample.kml").read_text("utf-8")
     for name, label in zip(points.table.id, points.table.label, strict=True):
         kml = kml.replace(f"<name>{name}</name>", f"<name>{name}</name><description>{label}</description>")
     (points.folder / "done.kml").write_text(kml)

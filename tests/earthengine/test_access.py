@@ -86,7 +86,7 @@ def test_a_service_account_aimed_at_drive(place, never_connects, key_file, tmp_p
 
 
 def test_a_key_pasted_into_the_variable_is_never_shown(place, never_connects, key_file, monkeypatch, capsys):
-    monkeypatch.setenv(KEY_VARIABLE, key_file.read_text())
+    monkeypatch.setenv(KEY_VARIABLE, key_file.read_text("utf-8"))
     assert command("check", *(word for word in place.arguments() if "earthengine.url" not in word)) == 2
     shown = "".join(capsys.readouterr())
     assert f"{KEY_VARIABLE} does not name a usable key file" in shown

@@ -55,7 +55,7 @@ def test_the_quanjiao_script_reaches_a_finished_drive_export(place, tmp_path, mo
         assert export.results[0].name in capsys.readouterr().out
         assert set(np.unique(read(export.results[0]))) == {0, 1, 2, 3}
         assert not any(request.authorized or b"bestEffort" in request.body for request in server.requests)
-    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    summary = json.loads((tmp_path / "out/summary.json").read_text("utf-8"))
     assert (summary["features_offered"], summary["engine"]) == (90, "earthengine")
     assert summary["accuracy"]["overall"] > 0.9
     assert [one["classifier"] for one in summary["classifiers"]] == ["rf", "svm", "mdc"]

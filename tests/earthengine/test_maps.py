@@ -16,7 +16,7 @@ from pipeline.commands.run import run
 from pipeline.config.loading import load_config
 from pipeline.engines.earthengine import archive, cropland, tally
 from pipeline.engines.earthengine.places import COUNTIES
-from pipeline.stages import delivery, pictures
+from pipeline.stages import delivery
 from tests.earthengine.place import CLASSES, TODAY, hectares, on_server, opened, read
 from tests.standin import StandIn
 
@@ -30,7 +30,7 @@ def assert_same_table(one, other):
 
 
 def test_an_export_has_the_local_map_areas_zones_parcels_and_previews(place, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "PREVIEW_SIDE", 24)
+    monkeypatch.setattr("pipeline.maps.previews.PREVIEW_SIDE", 24)
     monkeypatch.setattr(tally, "MOST_VERTICES", 40)
     monkeypatch.setattr(tally, "PARCELS_AT_ONCE", 2)
     previews = []

@@ -27,14 +27,14 @@ def default(county, tmp_path_factory):
 
 
 def is_right(county, out):
-    codes = json.loads((out / "summary.json").read_text())["classes"]
+    codes = json.loads((out / "summary.json").read_text("utf-8"))["classes"]
     return np.array([0, *(codes[name] for name in CLASSES)])[pixels(county / "truth.tif")] == pixels(out / "map.tif")
 
 
 def test_it_makes_fewer_errors_than_a_forest_and_keeps_the_roads(county, default, finished):
     ours, forest = is_right(county, default), is_right(county, finished)
     roads = pixels(county / "truth.tif") == CLASSES.index("road") + 1
-    assert json.loads((default / "summary.json").read_text())["smoothing"]["strength"] > 0
+    assert json.loads((default / "summary.json").read_text("utf-8"))["smoothing"]["strength"] > 0
     assert (~ours).mean() < 0.7 * (~forest).mean()
     assert ours[roads].mean() > forest[roads].mean() - 0.05
 

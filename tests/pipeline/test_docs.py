@@ -32,7 +32,9 @@ BRIEFLY = {
 
 def blocks(page, language):
     return [
-        text for kind, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S) if kind == language
+        text
+        for kind, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+        if kind == language
     ]
 
 
@@ -121,11 +123,11 @@ def test_the_earth_engine_pages_run_against_the_stand_in(folder, county, cli):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_pages_links_lead_somewhere_and_its_files_are_valid(page, tmp_path):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     for text in blocks(page, "toml"):
         (tmp_path / "config.toml").write_text(text)

@@ -49,7 +49,7 @@ def test_a_stored_model_of_each_family_gives_its_answers(model, small_county, tm
     values = trained.table.values
     # Its training rows, and points half-way between them, where classes meet.
     labels = trained.labels(np.vstack([values, (values + values[::-1]) / 2]))
-    assert labels.tolist() == json.loads((model / "labels.json").read_text())
+    assert labels.tolist() == json.loads((model / "labels.json").read_text("utf-8"))
 
     status, printed = cli("predict", model / "model.skops", "--imagery", small_county / "scenes", "--out", tmp_path)
     assert status == 0, printed
@@ -92,11 +92,11 @@ def test_a_stored_run_folder_opens_and_its_config_runs_into_it(stored, cli):
 def test_what_a_newer_release_stored_is_refused_and_left_alone(stored, cli, newer):
     path = stored / newer
     if path.suffix == ".toml":
-        path.write_text(path.read_text().replace("version = 1", "version = 99\nnew_key = 1"))
+        path.write_text(path.read_text("utf-8").replace("version = 1", "version = 99\nnew_key = 1"))
     elif path.suffix == ".skops":
         path.write_bytes(dumps(loads(path.read_bytes()) | {"format_version": 99}))
     else:
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+        path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | {"format_version": 99}))
     command = {
         "model.skops": ("predict", path, "--imagery", stored / "county/scenes", "--out", stored / "again"),
         "summary.json": ("seasons", stored / "run", "--out", stored / "trend"),

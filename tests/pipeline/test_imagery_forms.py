@@ -151,7 +151,7 @@ def catalogue(data, tmp_path, monkeypatch):
     """A server on loopback, and a way to publish bands on it under a real Earth Search item."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     server = Catalogue()
-    real = json.loads((data / "stac-items/earth_search_v1_sentinel-2-c1-l2a_items.json").read_text())
+    real = json.loads((data / "stac-items/earth_search_v1_sentinel-2-c1-l2a_items.json").read_text("utf-8"))
     real = (real["features"] if isinstance(real, dict) else real)[0]
 
     def publish(day, bands, crs, transform):

@@ -28,7 +28,7 @@ def later_season(own_county):
 
 
 def summary_of(folder):
-    return json.loads((folder / "summary.json").read_text())
+    return json.loads((folder / "summary.json").read_text("utf-8"))
 
 
 def test_on_the_training_imagery_it_makes_the_runs_map_and_claims_no_accuracy(county, finished, tmp_path, cli):

@@ -168,9 +168,9 @@ def test_files_that_the_product_did_not_write_are_never_overwritten(own_county, 
     (earlier / "notes.txt").write_text("mine")
     (earlier / "areas.csv").write_text("corrected by hand")
     run_county(own_county, earlier)
-    assert (earlier / "notes.txt").read_text() == "mine"
-    assert (earlier / "areas.edited-1.csv").read_text() == "corrected by hand"
-    assert "mapped_ha" in (earlier / "areas.csv").read_text()
+    assert (earlier / "notes.txt").read_text("utf-8") == "mine"
+    assert (earlier / "areas.edited-1.csv").read_text("utf-8") == "corrected by hand"
+    assert "mapped_ha" in (earlier / "areas.csv").read_text("utf-8")
 
 
 def test_one_countys_failure_does_not_stop_the_others(county, tmp_path, cli):
@@ -181,7 +181,7 @@ def test_one_countys_failure_does_not_stop_the_others(county, tmp_path, cli):
     assert status == 2
     assert "north-2022.csv" in printed
     assert "\x1b" not in printed
-    titles = [json.loads(path.read_text())["title"] for path in sorted(tmp_path.glob("*/2022/summary.json"))]
+    titles = [json.loads(path.read_text("utf-8"))["title"] for path in sorted(tmp_path.glob("*/2022/summary.json"))]
     assert titles == ["east", "west"]
 
     status, printed = cli(*arguments_for(county, tmp_path / "shared", *more))

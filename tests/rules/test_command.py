@@ -34,7 +34,7 @@ def test_wrong_input_is_one_message(town, cli, monkeypatch, arguments, message):
 
 def test_the_report_draws_the_tree_and_every_layer(town):
     town.run(tree="aerial")
-    page = (town.out / "report.html").read_text()
+    page = (town.out / "report.html").read_text("utf-8")
     assert all(f'alt="{name}"' in page for name in read_rules("aerial").tree.layers)
     assert 'id="figure-rule-tree"' in page
     assert (town.out / "figures/rule-tree.svg").exists()
@@ -43,8 +43,8 @@ def test_the_report_draws_the_tree_and_every_layer(town):
 def test_a_class_name_stays_text(town):
     town.rules.write_text((RULES % 170).replace('"road"', '"=<script>x</script>"'))
     town.run()
-    assert "<script>x" not in (town.out / "report.html").read_text()
-    assert "\n'=<script>" in (town.out / "areas.csv").read_text()
+    assert "<script>x" not in (town.out / "report.html").read_text("utf-8")
+    assert "\n'=<script>" in (town.out / "areas.csv").read_text("utf-8")
 
 
 def test_the_user_s_own_rule_file_in_the_folder_is_never_replaced(town):
@@ -54,7 +54,7 @@ def test_the_user_s_own_rule_file_in_the_folder_is_never_replaced(town):
     assert np.array_equal(town.map, town.truth)
     with pytest.raises(InputError, match="did not write it"):
         town.run(tree=own, reference=write(town.folder / "labels.tif", town.truth), tune=True)
-    assert own.read_text() == RULES % 170
+    assert own.read_text("utf-8") == RULES % 170
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 4500), (700, 2)])

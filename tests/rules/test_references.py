@@ -84,7 +84,7 @@ def test_a_raster_of_part_of_the_image_at_another_resolution_and_crs(town):
 
 def test_an_earlier_map_is_read_by_its_class_names(town):
     town.run()
-    town.rules.write_text('[classes]\nother = "#000000"\n' + town.rules.read_text())
+    town.rules.write_text('[classes]\nother = "#000000"\n' + town.rules.read_text("utf-8"))
     assert np.array_equal(labels(town, town.out / "map.tif"), town.truth % 3 + 1)
 
 

@@ -39,12 +39,12 @@ def test_tuning_finds_the_threshold(town, mistuned, optimiser):
 def test_the_written_rules_give_the_same_map_and_outlive_a_rerun_in_their_folder(town, mistuned):
     town.run(reference=mistuned, tree="aerial", tune=True, effort=0.3, legend="road=1,building=2")
     tuned, path = town.map, town.out / "rules.toml"
-    text = path.read_text()
+    text = path.read_text("utf-8")
     assert "fitted to all of 'labels.tif'" in text
     town.run(tree=path)
     assert np.array_equal(town.map, tuned)
     assert (tuned == 3).sum() == pytest.approx((town.truth == BUILDING).sum(), rel=0.02)
-    assert path.read_text() == text
+    assert path.read_text("utf-8") == text
 
 
 def test_withheld_labels_take_no_part_in_the_fit(town, mistuned, monkeypatch):

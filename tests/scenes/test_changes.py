@@ -37,7 +37,7 @@ def nested_vrt(folder):
     source = write(folder / "store" / "pixels.tif", fields(), BANDS)
     inner = vrt_over(source, folder / "store" / "inner.vrt")
     outer = vrt_over(source, folder / "scenes" / f"{NAME}.vrt")
-    outer.write_text(outer.read_text().replace("pixels.tif", "inner.vrt"))
+    outer.write_text(outer.read_text("utf-8").replace("pixels.tif", "inner.vrt"))
     return outer, inner, source
 
 

@@ -87,7 +87,7 @@ def test_real_cloud_outlines_agree_with_ogr(data, tmp_path):
 
 
 def test_real_level_1c_metadata_and_classification_mask(data, tmp_path):
-    metadata = (data / "safe-products/l1c-with-offset-metadata-only/MTD_MSIL1C.xml").read_text()
+    metadata = (data / "safe-products/l1c-with-offset-metadata-only/MTD_MSIL1C.xml").read_text("utf-8")
     root = write_safe(tmp_path, fields(), level="1C", metadata=metadata)
     mask = next(product(data, "0400").rglob("MSK_CLASSI_B00.jp2"))
     shutil.copy(mask, next(root.glob("GRANULE/*")))
@@ -239,7 +239,7 @@ def test_old_landsat_with_only_radiance(tmp_path, style):
     assert whole(scene).band("red")[0, 0] == pytest.approx(expected, rel=3e-4)
 
     metadata = next(tmp_path.glob("*MTL.txt"))
-    metadata.write_text(re.sub(".*SUN_ELEVATION.*", "", metadata.read_text()))
+    metadata.write_text(re.sub(".*SUN_ELEVATION.*", "", metadata.read_text("utf-8")))
     with pytest.raises(InputError, match=r"MTL\.txt lacks SUN_ELEVATION"):
         find(tmp_path)
 

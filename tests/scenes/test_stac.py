@@ -53,7 +53,7 @@ def forget():
 
 
 def real_item(data, name, at=0):
-    content = json.loads((data / "stac-items" / f"{name}.json").read_text())
+    content = json.loads((data / "stac-items" / f"{name}.json").read_text("utf-8"))
     return (content.get("features", [content]) if isinstance(content, dict) else content)[at]
 
 
