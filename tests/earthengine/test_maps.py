@@ -7,6 +7,7 @@ import pytest
 import rasterio
 import shapely
 
+import cropmap
 from features.earthengine.reading import read_window
 from features.errors import InputError, ServiceError
 from pipeline.areas.settings import AreaSettings
@@ -102,10 +103,10 @@ def test_herault_has_the_same_minimum_distance_map_and_areas(data, tmp_path):
     flags |= {"boundary": str(site / "AOI/AOI.geojson"), "dates": ["2018-01-28", "2018-04-18", "2018-10-05"]}
     flags |= {"selection.method": "none", "features.textures": ["contrast"], "features.indices": ["NDVI", "CIre"]}
     flags |= {"sample_file.pixels_per_field": 8}
-    local = run(load_config(flags=flags | {"imagery": str(site / "eodata"), "out": str(tmp_path / "local")}))
+    local = run(load_config(flags=flags | {"imagery": str(site / "eodata"), "out": str(tmp_path / "local")})).as_json()
     with StandIn([site / "eodata"]) as server:
         more = on_server(server, "COPERNICUS/S2_SR_HARMONIZED") | {"out": str(tmp_path / "remote")}
-        remote = run(load_config(flags=flags | more))
+        remote = run(load_config(flags=flags | more)).as_json()
         np.testing.assert_array_equal(read(server.operations[0].results[0]), read(tmp_path / "local/map.tif"))
     assert hectares(remote) == pytest.approx(hectares(local), rel=1e-6)
     assert remote["accuracy"]["matrix"] == local["accuracy"]["matrix"]
@@ -117,7 +118,8 @@ def test_predict_repeats_the_map_and_adopts_a_local_forest(place, server, tmp_pa
     place.run(tmp_path / "local", forest, local=True)
 
     def applied(model, out, more=None, local=False):
-        return predict(tmp_path / model, load_config(flags=place.flags(more, local) | {"out": tmp_path / out}), TODAY)
+        config = load_config(flags=place.flags(more, local) | {"out": tmp_path / out})
+        return predict(tmp_path / model, config, TODAY).as_json()
 
     again = applied("remote", "again", {"earthengine.also_export": ["unfamiliar", "samples"]})
     first, second, unfamiliar = (read(operation.results[0]) for operation in server.operations)
@@ -135,11 +137,12 @@ def test_samples_and_boundary_may_be_assets(place, server):
     many.loc[3, "geometry"] = None
     server.add_table("projects/p/assets/samples", many)
     server.add_table("projects/p/assets/outline", place.frame([place.outline]))
-    assets = opened(place.flags({"samples": "projects/p/assets/samples", "boundary": "projects/p/assets/outline"}))[0]
-    samples = assets.read_samples()
-    assert (samples.read, samples.rejected["row"].tolist()) == (len(many), [4])
-    assert samples.read > 1000
-    assert assets.region.hausdorff_distance(opened(place.flags())[0].region) < 0.01
+    assets = {"samples": "projects/p/assets/samples", "boundary": "projects/p/assets/outline"}
+    checked = cropmap.check(**place.flags(assets))
+    rejected = checked.located.rejected
+    assert rejected.loc[rejected["reason"].map(str).str.contains("missing"), "row"].tolist() == [4]
+    assert checked.samples_read == len(many) > 1000
+    assert checked.imagery.region.hausdorff_distance(opened(place.flags())[0].region) < 0.01
     with pytest.raises(InputError, match="boundary: projects/p/assets/typo is neither a file nor"):
         opened(place.flags({"boundary": "projects/p/assets/typo"}))
 
@@ -192,7 +195,7 @@ def test_an_intricate_boundary_is_simplified_or_refused(place, monkeypatch):
     circle = shapely.Point(24, 24).buffer(22, quad_segs=10_000)
     flags = place.flags(ONE_CLOUDY_DATE | {"boundary": str(place.write("circle.gpkg", [circle]))})
     simplified = opened(flags)[0]
-    assert "moved by up to 0.2 m" in simplified.notes[0]
+    assert "moved by up to 0.2 m" in simplified.notes[0].en
     assert simplified.region.area == pytest.approx(circle.area * 100, rel=1e-3)
     monkeypatch.setattr(archive, "MOST_BOUNDARY_VERTICES", 6)
     with pytest.raises(InputError, match="even when simplified by half a pixel"):
