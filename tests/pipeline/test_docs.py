@@ -130,10 +130,10 @@ def test_a_pages_links_lead_somewhere_and_its_files_are_valid(page, tmp_path):
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     for text in blocks(page, "toml"):
-        (tmp_path / "config.toml").write_text(text)
+        (tmp_path / "config.toml").write_text(text, "utf-8")
         assert tomllib.loads(text) if page.stem == "rules" else load_config(tmp_path / "config.toml")
     for text in blocks(page, "csv"):
-        (tmp_path / "samples.csv").write_text(text)
+        (tmp_path / "samples.csv").write_text(text, "utf-8")
         assert read_samples(tmp_path / "samples.csv").rejected.empty
 
 
