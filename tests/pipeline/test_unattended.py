@@ -22,6 +22,7 @@ from tests.pipeline.running import ROOT, arguments_for, pixels, results, run_cou
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses fork, or a limit on the size of files")
 
 UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
+not_under_wine = pytest.mark.skipif(UNDER_WINE, reason="a dask cluster never starts under Wine")
 SMALL_BLOCKS = ("--set", "compute.block_size=64")
 # Imports everything once, then forks a run that is killed just before its nth rename. Every lasting step is a rename.
 KILLER = """
@@ -193,6 +194,7 @@ def test_a_season_that_has_not_begun_has_its_own_exit_status(county, tmp_path, c
     assert (status, "Not enough imagery yet" in printed) == (3, True)
 
 
+@not_under_wine
 def test_a_cluster_makes_the_same_map_under_a_rule_mask(county, tmp_path):
     distributed = pytest.importorskip("distributed")
     (mask := tmp_path / "mask.toml").write_text(
@@ -210,7 +212,7 @@ def test_a_cluster_makes_the_same_map_under_a_rule_mask(county, tmp_path):
     assert (pixels(tmp_path / "there/map.tif") == pixels(tmp_path / "here/map.tif")).all()
 
 
-@pytest.mark.skipif(UNDER_WINE, reason="dask's worker processes never start under Wine")
+@not_under_wine
 def test_a_cluster_that_loses_a_worker_makes_the_same_map(county, finished, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
