@@ -48,7 +48,7 @@ def plot_map(result: MapSummary, codes: np.ndarray, grid: GeoBox, ax: "Axes | No
     # matplotlib's own typeface has no Chinese.
     fontManager.addfont(str(FONT_PATH))
     with pyplot.rc_context({"font.family": ["DejaVu Sans", "Noto Sans CJK JP"], "text.parse_math": False}):
-        ax = ax or pyplot.subplots(figsize=(9, 6), layout="constrained")[1]
+        ax = ax or pyplot.subplots(figsize=(11, 6), layout="compressed")[1]
         left, bottom, right, top = grid.boundingbox
         ax.imshow(_painted(result, codes, PLOT_SIDE), extent=(left, right, bottom, top), interpolation="nearest")
         hectares = {row["class"]: row["mapped_ha"] for row in result.areas.classes}
