@@ -114,8 +114,8 @@ def _far(distance: np.ndarray, withheld: _Withheld, left: np.ndarray, excess: fl
     own, region = np.split(distance, [len(withheld.weights)])
     if not left.any() or not withheld.weights.any():
         return np.zeros(len(region), bool)
-    limits = [weighted_quantile(own, withheld.weights, share) for share in FAR_SHARES]
-    limits, tails = np.array([*limits, ALWAYS_FAR * limits[-1]]), 1 - np.array([*FAR_SHARES, 1])
+    usual = [weighted_quantile(own, withheld.weights, share) for share in FAR_SHARES]
+    limits, tails = np.array([*usual, ALWAYS_FAR * usual[-1]]), 1 - np.array([*FAR_SHARES, 1])
     # A nearer limit is taken only if the land that it adds is itself mostly beyond what the samples explain.
     gains = (region[left] > limits[:, None]).mean(axis=1) - excess * (tails + (tails > 0) / withheld.fields)
     return region > limits[gains.argmax()]
