@@ -16,13 +16,11 @@ from features.recipe import Recipe
 from pipeline.formats import MODEL_VERSION, check_version
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import ClassSettings
-from pipeline.maps.legend import Legend
+from pipeline.maps.legend import OTHER_COLOUR, Legend
 from pipeline.results import Origin
 from pipeline.training import Learner, Trained, TrainingTable
 
 MODEL_FILE = "model.skops"
-# Other land is grey even where a class of the samples, such as "other crops", would have had that colour.
-OTHER_COLOUR = "#bdbdbd"
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,7 @@ class Merge:
         kept = [name for names in found.values() for name in names] if found and not absent else list(classes)
         other = cls.other_class(classes, settings)
         shown = [name if name in kept else other for name in classes] + [other] * other_land
+        # Other land is grey even where a class of the samples, such as "other crops", would have had that colour.
         legend = Legend.for_classes([*kept, *shown], {other: OTHER_COLOUR} if other_land else None)
         return cls(legend, tuple(legend.codes[name] for name in shown), absent, other_land)
 

@@ -4,7 +4,7 @@ A neighbourhood needs only a margin around the block. A clump can run any distan
 pass over the image for each depth at which they are nested, and wait on disk.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -78,11 +78,6 @@ class BlockEvaluator:
         self.prepare()
         images, valid = self._evaluate(window, self.plan.conditions)
         return assign(self.plan.tree, (images[index] for index in self.plan.conditions), valid)
-
-    def codes(self) -> Iterator[tuple[Block, np.ndarray]]:
-        """The whole map, block by block."""
-        self.prepare()
-        return zip(self.blocks, map_threads(self.classify, self.blocks, self.threads), strict=True)
 
     def layers(self, window: Block) -> dict[str, np.ndarray]:
         """Every named layer on a window, as float32 with NaN where there is no data.

@@ -81,12 +81,12 @@ class LocalImagery(Imagery):
         return Sampled.of(recipe, *evaluate_pixels(evaluator, self.scenes, self.grid, rows, columns, threads))
 
     def _unmasked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        kept, cells = np.zeros(len(rows), bool), (rows // LARGEST_BLOCK << 32) + columns // LARGEST_BLOCK
+        kept = np.zeros(len(rows), bool)
         for block in blocks_of(self.grid, LARGEST_BLOCK):
-            if len(here := np.flatnonzero(cells == (block.row // LARGEST_BLOCK << 32) + block.column // LARGEST_BLOCK)):
-                kept[here] = covered(self.mask, self.grid[block.slices])[
-                    rows[here] - block.row, columns[here] - block.column
-                ]
+            down, right = rows - block.row, columns - block.column
+            here = (down >= 0) & (down < block.height) & (right >= 0) & (right < block.width)
+            if here.any():
+                kept[here] = covered(self.mask, self.grid[block.slices])[down[here], right[here]]
         return kept
 
     def render(self, recipe: Recipe, names: Sequence[str], window: GeoBox) -> np.ndarray:

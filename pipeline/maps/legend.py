@@ -13,10 +13,11 @@ from features.limits import MAX_CLASSES, refuse_past
 OUTSIDE = 0
 MASKED = 254
 UNOBSERVED = 255
+OTHER_COLOUR = "#bdbdbd"
 
 # The first pattern that a name matches wins, so "winter fallow" and "油菜花" come before broader words.
 FITTING_COLOURS = (
-    (r"\b(others?|non.?crops?)\b|其他|其它|非作物", "#bdbdbd"),
+    (r"\b(others?|non.?crops?)\b|其他|其它|非作物", OTHER_COLOUR),
     (r"fallow|休耕|闲田|冬闲", "#c9b08a"),
     (r"\b(rape|rapeseed|canola|colza)\b|油菜", "#f5dc1e"),
     (r"\bwheat\b|小麦", "#4daf4a"),

@@ -1,4 +1,4 @@
-"""All that a run reads and checks before its slow work. `check` does just this, so the two cannot disagree."""
+"""All that a run reads and checks before its slow work. `check` starts with this too, so the two cannot disagree."""
 
 from dataclasses import dataclass
 from datetime import date

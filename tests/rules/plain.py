@@ -11,6 +11,7 @@ from classify.rules.blocks import BlockEvaluator
 from classify.rules.compiler import compile_tree
 from classify.rules.tree import tree_from
 from features.local.windows import Block
+from features.parallel import map_threads
 
 
 def focal(image, valid, down, across, reduce):
@@ -88,6 +89,9 @@ def layer(expression, imagery, side=None, pixel_size=None):
 
 def classes(tree, imagery, side=None, threads=None):
     codes = np.full(imagery.valid.shape, 99, np.uint8)
-    for block, found in BlockEvaluator(compile_tree(tree, imagery.layers, None), imagery, side, threads).codes():
+    evaluator = BlockEvaluator(compile_tree(tree, imagery.layers, None), imagery, side, threads)
+    evaluator.prepare()
+    pieces = map_threads(evaluator.classify, evaluator.blocks, evaluator.threads)
+    for block, found in zip(evaluator.blocks, pieces, strict=True):
         codes[block.slices] = found
     return codes
