@@ -10,6 +10,7 @@ A failure that you can act on is a `CropmapError`, whose message names the cause
 
 from cropmap.commands import (
     area,
+    cancel,
     check,
     compare,
     feature_stack,
@@ -24,7 +25,7 @@ from cropmap.commands import (
     status,
 )
 from cropmap.results import Run, open_run
-from features.errors import CropmapError, InputError, NotEnoughImagery, ServiceError
+from features.errors import CropmapError, InputError, NotEnoughImagery, ServiceError, UnderWay
 from pipeline.runfolder import FileInUse, FolderBusy
 
 __all__ = [
@@ -35,7 +36,9 @@ __all__ = [
     "NotEnoughImagery",
     "Run",
     "ServiceError",
+    "UnderWay",
     "area",
+    "cancel",
     "check",
     "compare",
     "feature_stack",

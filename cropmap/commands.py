@@ -110,12 +110,23 @@ def check(config: File | None = None, *, parity: bool = False, **settings: Any) 
 def status(
     folder: File | None = None, *, wait: bool = False, config: File | None = None, **settings: Any
 ) -> "list[Export]":
-    """A run's Earth Engine exports, each with its `state`, `ended` and `description`. A failed one is raised."""
+    """Carry a job on Earth Engine on, and give its tasks, each with its `state`, `ended` and `description`.
+
+    The job is done when all have ended. A failed one is raised.
+    """
     from pipeline.commands.status import status
     from pipeline.engines.earthengine.ledger import raise_failures
 
     raise_failures(exports := status(None if folder is None else Path(folder), config_from(config, settings), wait))
     return exports
+
+
+@named_errors()
+def cancel(folder: File | None = None, *, config: File | None = None, **settings: Any) -> "list[Export]":
+    """Stop a folder's tasks on Earth Engine and remove its scratch assets. Gives the tasks that were under way."""
+    from pipeline.commands.status import cancel
+
+    return cancel(None if folder is None else Path(folder), config_from(config, settings))
 
 
 @named_errors()

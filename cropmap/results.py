@@ -70,13 +70,17 @@ class Run:
         grid = self.result.grid
         return GeoBox((grid.height, grid.width), Affine(*grid.transform), grid.crs)
 
+    @property
+    def _has_map_file(self) -> bool:
+        return self.result.map.destination == "local" or (self.folder / CLASS_MAP.file).exists()
+
     @cached_property
     def map(self) -> np.ndarray:
         """The map as uint8 (rows, columns) of the codes in `classes`, with 0 for no class.
 
-        One that Earth Engine exported is computed there again and downloaded, which counts against your quota.
+        Release 0.1.0 kept no copy of an exported map. That is computed again, which counts against your quota.
         """
-        if self.result.map.destination == "local":
+        if self._has_map_file:
             return self.raster(CLASS_MAP.name)
         whole = Block(0, 0, *self.grid.shape.yx)
         codes = self._images.imagery.classifier(self._images.model)(whole)[CLASS_MAP.name]
@@ -164,7 +168,7 @@ class Run:
     def _repr_html_(self) -> str:
         from cropmap.display import as_html
 
-        return as_html(self.result, self.areas, self.map if self.result.map.destination == "local" else None)
+        return as_html(self.result, self.areas, self.map if self._has_map_file else None)
 
 
 @named_errors()

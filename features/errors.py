@@ -21,3 +21,9 @@ class NotEnoughImagery(CropmapError):
     """The season is under way and has too few clear scenes so far. Trying later may succeed."""
 
     exit_status = 3
+
+
+class UnderWay(CropmapError):
+    """A detached job is waiting for a task on Earth Engine. `cropmap status` carries it on."""
+
+    exit_status = 3

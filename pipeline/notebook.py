@@ -25,7 +25,7 @@ from pipeline.engines.base import Imagery
 from pipeline.engines.constants import fit_constants
 from pipeline.engines.earthengine.engine import EarthEngineImagery
 from pipeline.engines.earthengine.images import published
-from pipeline.engines.pictures import clearest_period, colour_bands
+from pipeline.engines.pictures import clearest_period, colour_bands, colour_range
 from pipeline.maps.geodesy import LONLAT
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
@@ -86,7 +86,7 @@ class EarthEngineRun:
             raise InputError("The interactive map needs geemap. Install cropmap[notebook].") from None
         recipe, legend, grid = self.model.recipe, self.model.merge.legend, self.imagery.grid
         view, bands = geemap.Map(ee_initialize=False), list(dict.fromkeys(colour_bands(self.imagery)))
-        stretch = {"min": -20, "max": 0} if recipe.sensor.radar else {"min": 0.02, "max": 0.3, "gamma": 1.3}
+        stretch = dict(zip(("min", "max"), colour_range(recipe.sensor), strict=True), gamma=1.3)
         view.add_layer(self.features(bands), stretch, f"Imagery {clearest_period(self.imagery.schedule)}")
         colours = {"min": 1, "max": max(len(legend.names), 2), "palette": list(legend.colours)}
         if recipe.halo(self.model.features) or self.model.postprocessing.halo:

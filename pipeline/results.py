@@ -316,6 +316,8 @@ class MapSummary(Areas, ImageryRecord, Summary):
     accuracy: AccuracyFigures
     features: list[str]
     map: MapLocation
+    eecu_hours: float | None = None
+    """What Earth Engine billed for the job's batch tasks. It does not report the cost of other requests."""
     next_samples: Rows = []
     reused: list[str] = []
 

@@ -1,11 +1,13 @@
 """Classifiers that are trained here and run on Earth Engine as array algebra, with their weights as constants."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import ee
 import numpy as np
 
-from classify.earthengine.base import ImageClassifier, TrainingRows, position_of_greatest, standardised
+from classify.earthengine.base import ImageClassifier, TrainingRows, position_of_greatest, shortest_digits, standardised
 from classify.familiarity import Familiarity
 from classify.kernel_ridge import KernelModel
 from classify.support_vectors import SupportVectors
@@ -15,14 +17,12 @@ from features.limits import refuse_past
 # A weight takes about 13 bytes of a request.
 MOST_WEIGHTS = 450_000
 # The service holds a whole tile of each array at once, so long ones are worked through in pieces.
-LONGEST_ARRAY = 128
+LONGEST_ARRAY = 64
 
 
 def _matrix(values: np.ndarray) -> ee.Image:
     """A constant 2-D array image. A vector becomes a column."""
-    # By way of text, which gives the shortest digits that still mean the same float32.
-    short = np.asarray(values, np.float32).reshape(len(values), -1).astype(str).astype(float)
-    return ee.Image(ee.Array(Constant(short.tolist())).toDouble())
+    return ee.Image(ee.Array(Constant(shortest_digits(np.reshape(values, (len(values), -1))))).toDouble())
 
 
 def _affine(weights: np.ndarray, biases: np.ndarray, column: ee.Image) -> ee.Image:
@@ -141,9 +141,13 @@ def _margin(svm: SupportVectors, column: ee.Image) -> ee.Image:
     return ee.Image.cat(terms).reduce(ee.Reducer.sum())
 
 
-def laplace_scores(model: KernelModel, scaled: ee.Image, band_names: list[str]) -> ee.Image:
-    """`KernelModel.scores` of the image of standard scores `scaled`, as a band for each class."""
-    point = _matrix(model.projection).matrixMultiply(scaled.toArray().toArray(1))
+def laplace_scores(model: KernelModel, scaled: Callable[[np.ndarray], ee.Image], band_names: list[str]) -> ee.Image:
+    """`KernelModel.scores` as a band for each class. `scaled` gives the standard scores of some of its columns."""
+    shares = [
+        _matrix(model.projection[:, columns]).matrixMultiply(scaled(columns).toArray().toArray(1))
+        for columns in _pieces(np.arange(model.projection.shape[1]))
+    ]
+    point = reduce(ee.Image.add, shares)
     scores, length = _matrix(model.shares), _squared_length(point)
     for rows in _pieces(np.arange(len(model.landmarks))):
         landmarks = model.landmarks[rows]
@@ -154,8 +158,12 @@ def laplace_scores(model: KernelModel, scaled: ee.Image, band_names: list[str]) 
 
 def is_unfamiliar(familiarity: Familiarity, features: ee.Image) -> ee.Image:
     """An image that is 1 where a pixel's `features` are unlike every class of the training data, and else 0."""
-    distances = [
-        standardised(features, centre, scale).pow(2).reduce(ee.Reducer.mean())
-        for centre, scale in zip(familiarity.centres, familiarity.scales, strict=True)
-    ]
+    count = familiarity.centres.shape[1]
+    parts = [(features.select(columns.tolist()), columns) for columns in _pieces(np.arange(count))]
+
+    def distance(centre: np.ndarray, scale: np.ndarray) -> ee.Image:
+        squares = [standardised(part, centre[columns], scale[columns]).pow(2) for part, columns in parts]
+        return reduce(ee.Image.add, [each.reduce(ee.Reducer.sum()) for each in squares]).divide(count)
+
+    distances = list(map(distance, familiarity.centres, familiarity.scales))
     return ee.Image.cat(distances).reduce(ee.Reducer.min()).gt(familiarity.limit)

@@ -22,8 +22,8 @@ class ImageClassifier:
     for each column of `rows`, in that order.
     """
 
-    sends_rows = False
-    """Whether the training table travels with each request, so that a long one is thinned."""
+    sent: tuple[int, int] | None = None
+    """How many of the table's rows and features travel with a request, where the service trains on them."""
 
     def __init__(self, estimator: Any, rows: TrainingRows) -> None:
         self.estimator, self.classes = estimator, np.unique(rows.labels)
@@ -56,8 +56,18 @@ class ImageClassifier:
 
 
 def standardised(features: ee.Image, centre: np.ndarray, scale: np.ndarray) -> ee.Image:
-    """(features - centre) / scale, band by band, in float64."""
-    return features.toDouble().subtract(ee.Image.constant(centre.tolist())).divide(ee.Image.constant(scale.tolist()))
+    """(features - centre) / scale, band by band, in float32."""
+    return features.subtract(float_constant(centre)).divide(float_constant(scale)).toFloat()
+
+
+def float_constant(values: np.ndarray) -> ee.Image:
+    """A float32 band for each value. A plain constant is float64, and makes that of all that it touches."""
+    return ee.Image.constant(shortest_digits(values)).toFloat()
+
+
+def shortest_digits(values: np.ndarray) -> list:
+    """Nested lists of the shortest decimals that still mean the same float32 values."""
+    return np.asarray(values, np.float32).astype(str).astype(float).tolist()
 
 
 def one_hot(indices: ee.Image, classes: int) -> ee.Image:

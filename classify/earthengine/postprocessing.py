@@ -1,9 +1,17 @@
 """`classify.postprocessing` on Earth Engine. Each step works on the pixels that are asked for, so pin the results."""
 
+from functools import reduce
+
 import ee
 
 from classify.earthengine.base import one_hot, position_of_greatest
 from classify.postprocessing import MARGIN, PostProcessing
+from features.earthengine.client import slices
+from features.earthengine.failures import WIDEST_IMAGE
+from features.earthengine.literals import stacked
+
+# Each class becomes nine bands.
+CLASSES_AT_ONCE = WIDEST_IMAGE // 9
 
 
 def smoothed(
@@ -14,21 +22,29 @@ def smoothed(
     `counts` are the numbers of bands in `probabilities` and in `guides`. `seen` is 1 or 0 everywhere.
     """
     classes, layers = ([f"{letter}{band}" for band in range(count)] for letter, count in zip("pg", counts, strict=True))
+    edges, groups = ee.Image.cat([guides, seen]).toFloat().rename([*layers, "seen"]), slices(classes, CLASSES_AT_ONCE)
+    probabilities = probabilities.toFloat().rename(classes)
+    parts = [probabilities.select(names) for names in groups]
     for step in post.steps:
         side, offsets = 2 * step + 1, (-step, 0, step)
         cells = [[int(row % step == column % step == 0) for column in range(side)] for row in range(side)]
-        stack = ee.Image.cat([probabilities, guides, seen]).toFloat().rename([*classes, *layers, "seen"])
+        kernel, weights = ee.Kernel.fixed(side, side, cells, step, step), {}
         # One neighbourhood operation computes its input once, where nine shifted images would each do so.
-        around = stack.neighborhoodToBands(ee.Kernel.fixed(side, side, cells, step, step))
-        sums, total = ee.Image.constant(0).toFloat(), ee.Image.constant(0).toFloat()
+        around = edges.neighborhoodToBands(kernel)
         for place in (f"{x}_{y}" for y in offsets for x in offsets):
-            there, chances, counted = (
-                around.select([f"{name}_{place}" for name in names]) for names in (layers, classes, ["seen"])
-            )
-            weight = counted.divide(there.subtract(guides).pow(2).reduce(ee.Reducer.sum()).add(1).pow(2))
-            sums, total = chances.multiply(weight).add(sums), total.add(weight)
-        probabilities = sums.divide(total).toFloat()
-    return probabilities
+            distance = _at(around, layers, place).subtract(guides).pow(2).reduce(ee.Reducer.sum())
+            weights[place] = _at(around, ["seen"], place).divide(distance.add(1).pow(2))
+        parts = [_mean(part.neighborhoodToBands(kernel), own, weights) for part, own in zip(parts, groups, strict=True)]
+    return stacked(parts)
+
+
+def _at(around: ee.Image, names: list[str], place: str) -> ee.Image:
+    return around.select([f"{name}_{place}" for name in names])
+
+
+def _mean(around: ee.Image, names: list[str], weights: dict[str, ee.Image]) -> ee.Image:
+    terms = [_at(around, names, place).multiply(weight) for place, weight in weights.items()]
+    return reduce(ee.Image.add, terms).divide(reduce(ee.Image.add, weights.values())).toFloat().rename(names)
 
 
 def without_small_clumps(post: PostProcessing, labels: ee.Image, seen: ee.Image, classes: int) -> ee.Image:

@@ -1,50 +1,53 @@
-"""Classifiers that Earth Engine trains itself, on a table that travels with each request."""
+"""Classifiers that Earth Engine trains itself, on a table that travels with the request."""
 
 import math
 from typing import Any
 
 import ee
 import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
 
 from classify.base import fit_scaling
 from classify.earthengine.base import ImageClassifier, TrainingRows, standardised
+from classify.ensemble import features_at_a_split
 from classify.splits import sample_rows
 from classify.svm import SVMClassifier
 from features.earthengine.client import Client
+from features.earthengine.failures import WIDEST_IMAGE
 from features.earthengine.literals import Constant, table
 from features.errors import InputError, ServiceError
 
-# Training values travel as whole numbers of these steps to a standard unit, which take under 6 bytes each.
-STEPS = 1_000
-MOST_VALUES = 1_020_000
+# Training values travel as whole numbers of these steps to a standard unit, which take about 4 bytes each.
+STEPS = 250
+MOST_VALUES = 420_000
 MOST_ROWS = 20_000
-ROWS_CLASSIFIED_AT_ONCE = 5_000
+# A forest gives up its weakest features before any of its rows, down to this many.
+FEWEST_FOREST_FEATURES = 48
+RANKING_TREES, RANKING_ROWS = 30, 3_000
+VALUES_CLASSIFIED_AT_ONCE = 100_000
 # The share of distinct rows in a bootstrap sample, which a local tree is grown on. The service's default is 0.5.
 BAG_FRACTION = 0.632
 LABEL = "label"
 
 
-def row_limit(features: int) -> int:
-    """The most training rows of this many features that a request has room for."""
-    return min(MOST_ROWS, MOST_VALUES // (features + 1))
-
-
 class ServiceClassifier(ImageClassifier):
-    """An `ee.Classifier`, trained on (x - centre) / scale of the table's `columns`. The service scales nothing itself.
+    """An `ee.Classifier`, trained on (x - centre) / scale of the table's `columns`, which by default are all.
 
-    A subclass writes `_untrained`.
+    The service scales nothing itself. A subclass writes `_untrained`.
     """
 
-    sends_rows = True
-
-    def __init__(self, estimator: Any, rows: TrainingRows) -> None:
+    def __init__(self, estimator: Any, rows: TrainingRows, columns: np.ndarray | None = None) -> None:
         super().__init__(estimator, rows)
-        self.centre, self.scale = self._scaling(rows.values)
-        self.columns = list(range(len(self.centre)))
-        self.inputs = [f"x{column}" for column in self.columns]
+        self.columns = list(range(rows.values.shape[1])) if columns is None else columns.tolist()
+        self.inputs = [f"x{number}" for number in range(len(self.columns))]
+        values = rows.values[:, self.columns]
+        self.centre, self.scale = self._scaling(values)
         # The service's labels must run from 0.
-        sent = self._rows_to_send(rows.values, self.classes.searchsorted(rows.labels))
-        self.classifier = self._untrained().train(table(sent, [*self.inputs, LABEL]), LABEL, self.inputs)
+        self._table = table(self._rows_to_send(values, self.classes.searchsorted(rows.labels)), [*self.inputs, LABEL])
+        self.classifier = self._trained("CLASSIFICATION")
+
+    def _trained(self, mode: str) -> ee.Classifier:
+        return self._untrained().setOutputMode(mode).train(self._table, LABEL, self.inputs)
 
     def _untrained(self) -> ee.Classifier:
         """The service's classifier, with the settings of `estimator`."""
@@ -60,14 +63,16 @@ class ServiceClassifier(ImageClassifier):
 
     def _rows_to_send(self, values: np.ndarray, codes: np.ndarray) -> ee.List:
         """Rows of scaled values and then a class index, thinned class by class where there are too many."""
-        limit = min(self._most_rows(), row_limit(values.shape[1]))
+        limit = min(self._most_rows(), MOST_ROWS, MOST_VALUES // (values.shape[1] + 1))
         kept = np.sort(sample_rows(codes, limit, np.random.default_rng(self.estimator.random_state)))
+        # Probabilities come "in the order of the classes seen", so the classes must be seen in order.
+        kept, self.sent = kept[np.argsort(codes[kept], kind="stable")], (len(kept), values.shape[1])
         scaled = (values[kept] - self.centre) / self.scale
         steps = np.rint(np.column_stack([scaled, codes[kept]]) * STEPS).clip(-(2**31) + 1, 2**31 - 1)
         return ee.Array(Constant(steps.astype(np.int64).tolist())).toDouble().divide(STEPS).toList()
 
     def _scaled(self, features: ee.Image) -> ee.Image:
-        return standardised(features.select(self.columns), self.centre, self.scale).toFloat().rename(self.inputs)
+        return standardised(features.select(self.columns), self.centre, self.scale).rename(self.inputs)
 
     def _choose(self, features: ee.Image) -> ee.Image:
         # The service refuses to train on one class.
@@ -85,13 +90,24 @@ class ServiceClassifier(ImageClassifier):
 
         if len(self.classes) == 1:
             return self.classes.repeat(len(values))
-        scaled = ((values[:, self.columns] - self.centre) / self.scale).round(7)
-        batches = client.in_batches(classify, scaled, ROWS_CLASSIFIED_AT_ONCE)
+        scaled = ((values[:, self.columns] - self.centre) / self.scale).round(5)
+        batches = client.in_batches("rows", classify, scaled, VALUES_CLASSIFIED_AT_ONCE // len(self.columns))
         return self.classes[[int(answer) for answers in batches for answer in answers]]
 
 
 class ServiceForest(ServiceClassifier):
-    """The service's random forest, with the settings of a `ForestClassifier`."""
+    """The service's random forest, with the settings of a `ForestClassifier`.
+
+    Of more features than a tile or a request has room for, it reads those with the greatest `importances`.
+    """
+
+    def __init__(self, estimator: Any, rows: TrainingRows, importances: np.ndarray | None = None) -> None:
+        room = int(np.clip(MOST_VALUES // len(rows.values) - 1, FEWEST_FOREST_FEATURES, WIDEST_IMAGE))
+        columns = None
+        if rows.values.shape[1] > room:
+            importances = _importances(rows, estimator.random_state) if importances is None else importances
+            columns = np.sort(np.argsort(-importances, kind="stable")[:room])
+        super().__init__(estimator, rows, columns)
 
     @classmethod
     def check_settings(cls, estimator: Any) -> None:
@@ -124,8 +140,16 @@ class ServiceForest(ServiceClassifier):
     def probabilities(self, features: ee.Image) -> ee.Image:
         if len(self.classes) == 1:
             return super().probabilities(features)
-        votes = self._scaled(features).classify(self.classifier.setOutputMode("MULTIPROBABILITY"))
+        votes = self._scaled(features).classify(self._trained("MULTIPROBABILITY"))
         return votes.arrayFlatten([self.band_names]).toFloat()
+
+
+def _importances(rows: TrainingRows, seed: int) -> np.ndarray:
+    some = sample_rows(rows.labels, RANKING_ROWS, np.random.default_rng(seed))
+    trees = ExtraTreesClassifier(
+        RANKING_TREES, max_features=features_at_a_split(rows.values.shape[1]), random_state=seed
+    )
+    return trees.fit(rows.values[some], rows.labels[some]).feature_importances_
 
 
 class ServiceSelectedForest(ServiceForest):
@@ -134,7 +158,7 @@ class ServiceSelectedForest(ServiceForest):
     def __init__(self, estimator: Any, rows: TrainingRows) -> None:
         subset = estimator.fit(*rows).subset_
         super().__init__(estimator.forest_, rows._replace(values=rows.values[:, subset]))
-        self.columns = subset.tolist()
+        self.columns = subset[self.columns].tolist()
 
 
 class ServiceSVM(ServiceClassifier):
@@ -159,8 +183,6 @@ class _TuningOnly(SVMClassifier):
 
 class ServiceMinimumDistance(ServiceClassifier):
     """The service's minimum-distance classifier. It is sent the class means, which stand in for any table."""
-
-    sends_rows = False
 
     def _untrained(self) -> ee.Classifier:
         return ee.Classifier.minimumDistance("euclidean")

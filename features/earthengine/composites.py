@@ -1,11 +1,16 @@
 """A series on Earth Engine: tiles mosaicked by day, days reduced by their median, and gaps filled along time."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import ee
 
 from features.earthengine.granules import Granule
-from features.recipe import Period, Series
+from features.recipe import Period, Series, dated
+
+_DAYS = "clear_days"
 
 
 def _on_top(images: Sequence[ee.Image]) -> ee.Image:
@@ -17,19 +22,60 @@ def _days(granules: Sequence[Granule], series: Series, period: Period, bands: li
     return [_on_top([granule.values(bands) for granule in tiles]) for tiles in series.days(period, granules)]
 
 
-def clear_days(granules: Sequence[Granule], series: Series) -> ee.Image:
-    """On how many days of the series each pixel was clear."""
-    days = [day for period in series.periods for day in _days(granules, series, period, [series.sensor.key_band])]
-    return ee.ImageCollection(days).count().unmask(0, False).toUint16().rename("clear_days")
+class Composites(Protocol):
+    """Where a recipe's composites come from."""
+
+    def filled(self, series: Series, bands: list[str]) -> dict[tuple[Period, str], ee.Image]:
+        """A float32 image of each of `bands` in each period, masked only where no period is clear."""
+
+    def days(self, series: Series) -> list[ee.Image]:
+        """On how many days of each period each pixel was clear."""
 
 
-def days_by_period(granules: Sequence[Granule], series: Series) -> list[ee.Image]:
-    """On how many days of each period each pixel was clear."""
-    by_period = [_days(granules, series, period, [series.sensor.key_band]) for period in series.periods]
-    return [ee.ImageCollection(days).count().unmask(0, False) if days else ee.Image.constant(0) for days in by_period]
+@dataclass(frozen=True)
+class SceneComposites:
+    """Composites that are computed from the scenes, anew in each request."""
+
+    granules: Sequence[Granule]
+
+    def filled(self, series: Series, bands: list[str]) -> dict[tuple[Period, str], ee.Image]:
+        images = _filled_series(self.granules, series, bands)
+        return {(period, band): image.select(band) for period, image in images.items() for band in bands}
+
+    def days(self, series: Series) -> list[ee.Image]:
+        by_period = [_days(self.granules, series, period, [series.sensor.key_band]) for period in series.periods]
+        return [ee.ImageCollection(own).count().unmask(0, False) if own else ee.Image.constant(0) for own in by_period]
 
 
-def filled_series(granules: Sequence[Granule], series: Series, bands: list[str]) -> dict[Period, ee.Image]:
+@dataclass(frozen=True)
+class StoredComposites:
+    """Composites that are read from an image of `stored_bands`, which costs next to nothing."""
+
+    image: ee.Image
+
+    def filled(self, series: Series, bands: list[str]) -> dict[tuple[Period, str], ee.Image]:
+        return {(p, band): self.image.select(_stored_name(series, p, band)) for p in series.periods for band in bands}
+
+    def days(self, series: Series) -> list[ee.Image]:
+        return [self.image.select(_stored_name(series, period, _DAYS)).unmask(0, False) for period in series.periods]
+
+
+def stored_bands(composites: Composites, every: Sequence[Series]) -> list[ee.Image]:
+    """All that a recipe of these series can read, as named float32 bands."""
+    bands = []
+    for series in every:
+        days = {(period, _DAYS): image for period, image in zip(series.periods, composites.days(series), strict=True)}
+        images = composites.filled(series, list(series.sensor.bands)) | days
+        bands += [image.toFloat().rename(_stored_name(series, *key)) for key, image in images.items()]
+    return bands
+
+
+def _stored_name(series: Series, period: Period, band: str) -> str:
+    # An asset's band names have only letters, digits and underscores.
+    return re.sub(r"\W", "_", f"{series.sensor.name}_{dated(band, period)}", flags=re.ASCII)
+
+
+def _filled_series(granules: Sequence[Granule], series: Series, bands: list[str]) -> dict[Period, ee.Image]:
     """Each period's float32 image of `bands`, masked only where no period is clear.
 
     All bands go through each step together, so the expression does not grow with their number.

@@ -7,9 +7,9 @@ import ee
 import numpy as np
 from odc.geo.geobox import GeoBox
 
-from features.earthengine import composites
+from features.earthengine.composites import Composites, SceneComposites
 from features.earthengine.granules import Granule
-from features.earthengine.literals import projection_of, stacked
+from features.earthengine.literals import BandStack, projection_of, stacked
 from features.formula import evaluate, parse
 from features.recipe import Composite, Formula, Neighbour, Recipe, Texture
 
@@ -57,22 +57,33 @@ class Evaluator:
     granules: Sequence[Granule]
     grid: GeoBox
     pinned: bool = True
+    stored: Composites | None = None
+    """What to read in place of the granules."""
+
+    @property
+    def composites(self) -> Composites:
+        return self.stored or SceneComposites(self.granules)
 
     def image(self, names: Sequence[str]) -> ee.Image:
         """One float32 band for each name. A pixel is masked only if it is never clear and there is no fitted median."""
+        return BandStack(self.bands(names))
+
+    def bands(self, names: Sequence[str]) -> list[ee.Image]:
+        """The bands of `image`, each by itself."""
         layers = self.layers(names)
-        return stacked([layers[name].rename(name) for name in names])
+        return [layers[name].rename(name) for name in names]
 
     def clear_days(self) -> ee.Image:
         """On how many days the main series saw each pixel."""
-        return composites.clear_days(self.granules, self.recipe.series[0])
+        days = stacked(self.composites.days(self.recipe.series[0]))
+        return days.reduce(ee.Reducer.sum()).toUint16().rename("clear_days")
 
     def layers(self, names: Sequence[str]) -> dict[str, ee.Image]:
         """One-band float32 images of `names` and of all that they need. Other bands are not read."""
         steps = self.recipe.steps(names)
         wanted = {(step.series, step.band) for step in steps if isinstance(step, Composite)}
         filled = {
-            series: composites.filled_series(self.granules, series, bands)
+            series: self.composites.filled(series, bands)
             for series in self.recipe.series
             if (bands := [band for band in series.sensor.bands if (series, band) in wanted])
         }
@@ -80,7 +91,7 @@ class Evaluator:
         for step in steps:
             match step:
                 case Composite():
-                    image = filled[step.series][step.period].select(step.band)
+                    image = filled[step.series][step.period, step.band]
                     if step.name in self.recipe.medians:
                         image = image.unmask(self.recipe.medians[step.name], False)
                 case Formula():

@@ -9,9 +9,12 @@ from features.errors import CropmapError, InputError, ServiceError
 
 REQUEST_BYTES = 10 * 1024**2
 PIXEL_BYTES = 32 * 1024**2
-PIXEL_BANDS = 1_000
 PAGE_SIZE = 1_000
 LARGEST_TILE_SCALE = 16
+TILE_SIDE = 256
+TILE_BYTES = 80 * 1024**2
+# So many bands fit in a tile even as float64, which the service may make of any arithmetic.
+WIDEST_IMAGE = 128
 
 SIGN_IN = "Run `earthengine authenticate`, or set GOOGLE_APPLICATION_CREDENTIALS to a service account's key file."
 UNREACHABLE = (
@@ -19,6 +22,7 @@ UNREACHABLE = (
     "--imagery can be a folder of scenes or a STAC catalogue."
 )
 _HEAVY = re.compile("memory|timed out|too large|payload size|request size", re.IGNORECASE)
+OUT_OF_MEMORY = re.compile("memory|computation is too large|object too large", re.IGNORECASE)
 _PROJECT_FAULTS = {
     "not registered": "is not registered for Earth Engine. Register it at "
     "https://console.cloud.google.com/earth-engine",
@@ -34,8 +38,16 @@ class Passing(ServiceError):
     """A failure after which the same request may succeed in a moment."""
 
 
+class Busy(Passing):
+    """A refusal because the project has as many requests under way as it may."""
+
+
 class TooHeavy(ServiceError):
     """A failure for lack of memory or time, where a smaller request may succeed."""
+
+
+class TimedOut(TooHeavy):
+    """A failure for lack of time, of which a batch task has more."""
 
 
 class NotFound(ServiceError):
@@ -60,10 +72,11 @@ def explained(error: Exception, project: str) -> CropmapError:
     if status == 404 or "not found" in reason:
         return NotFound(f"Earth Engine reports: {reason}. Check the id, and that it is shared with this account.")
     if status != 429 and _HEAVY.search(reason):
-        return TooHeavy(
+        return (TimedOut if "timed out" in reason else TooHeavy)(
             f"Earth Engine could not do the work even in small pieces: {reason}. Use fewer features or periods, or a "
             "smaller region, and run again. What is done so far is kept."
         )
     if status == 429 or status >= 500:
-        return Passing(f"Earth Engine is busy or failing (HTTP {status}): {reason}. Run again later to go on.")
+        message = f"Earth Engine is busy or failing (HTTP {status}): {reason}. Run again later to go on."
+        return Busy(message) if status == 429 else Passing(message)
     return ServiceError(f"Earth Engine refused the request: {reason}.")

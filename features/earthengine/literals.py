@@ -72,11 +72,19 @@ def polygons(shapes: Iterable[shapely.Geometry], numbers: Iterable[int], grid: G
     """Features with the property "number", from shapes in the grid's CRS. Lines and points among them are left out."""
 
     def feature(row: ee.List) -> ee.Feature:
-        outline = ee.Geometry.MultiPolygon(ee.List(ee.List(row).get(1)), crs_of(grid), False, None, True)
-        return ee.Feature(outline, {"number": ee.List(row).get(0)})
+        return ee.Feature(_multipolygon(ee.List(ee.List(row).get(1)), grid), {"number": ee.List(row).get(0)})
 
     rows = [[int(number), rings] for number, shape in zip(numbers, shapes, strict=True) if (rings := _rings(shape))]
     return ee.FeatureCollection(Constant(rows).map(feature))
+
+
+def outline(shape: shapely.Geometry, grid: GeoBox) -> ee.Geometry:
+    """The polygons of a shape in the grid's CRS."""
+    return _multipolygon(ee.List(_rings(shape)), grid)
+
+
+def _multipolygon(rings: ee.List, grid: GeoBox) -> ee.Geometry:
+    return ee.Geometry.MultiPolygon(rings, crs_of(grid), False, None, True)
 
 
 def _rings(shape: shapely.Geometry) -> list:
@@ -91,6 +99,22 @@ def stacked(images: Sequence[ee.Image]) -> ee.Image:
     """All the images' bands in order. `ee.Image.cat` would nest as deep as the list is long."""
     half = len(images) // 2
     return stacked(images[:half]).addBands(stacked(images[half:])) if half else images[0]
+
+
+class BandStack(ee.Image):
+    """An image of one-band images. A selection by numbers is made from those alone.
+
+    The service caps the size of every image on the way to a result, so a wide one is best never formed.
+    """
+
+    def __init__(self, bands: Sequence[ee.Image]) -> None:
+        super().__init__(stacked(bands))
+        self._bands = tuple(bands)
+
+    def select(self, selectors: Any = None, names: Any = None, *more: Any) -> ee.Image:
+        if names is None and isinstance(selectors, list) and {type(each) for each in selectors} == {int}:
+            return BandStack([self._bands[number] for number in selectors])
+        return super().select(selectors, names, *more)
 
 
 def covered_by(features: ee.FeatureCollection) -> ee.Image:

@@ -1,7 +1,10 @@
 """Bring an image's values home, at chosen pixels or on a window. A masked value arrives as NaN."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Protocol
 
 import ee
 import numpy as np
@@ -9,15 +12,33 @@ from odc.geo.geobox import GeoBox
 
 from features.earthengine import literals
 from features.earthengine.client import Client, slices
-from features.earthengine.failures import PAGE_SIZE, PIXEL_BANDS, PIXEL_BYTES
+from features.earthengine.failures import PIXEL_BYTES, TILE_SIDE, WIDEST_IMAGE, TimedOut
 from features.errors import ServiceError
 from features.local.windows import Block, blocks_of
 
 # Stands for a masked value on the way, since sampleRegions drops a point where any band is masked. It is exact in
 # float32, and never leaves this module.
 _MASKED = -(2.0**100)
-_SERVER_TILE = 256
 _POSITION = "point_position_"
+POINTS_AT_ONCE, VALUES_AT_ONCE = 10_000, 400_000
+POINTS_IN_A_TASK = 50_000
+# A table asset has at most 1,000 columns.
+MOST_COLUMNS = 7 * WIDEST_IMAGE
+
+
+class TableTasks(Protocol):
+    """Batch tasks that compute what a request has no time for."""
+
+    @property
+    def tables_needed(self) -> bool:
+        """Whether a request of this job has timed out, so that the next would too."""
+
+    def table(self, build: Callable[[int], ee.FeatureCollection]) -> ee.FeatureCollection:
+        """The table that `build(tile_scale)` describes, once a task has stored it."""
+
+
+class _NeedsTask(Exception):
+    """Ends all the requests of one reading."""
 
 
 def _marked(image: ee.Image) -> ee.Image:
@@ -31,29 +52,74 @@ def _unmarked(values: np.ndarray) -> np.ndarray:
 
 def by_server_tile(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """An order that keeps neighbours together, since the service computes a whole tile for any one of its pixels."""
-    return np.lexsort((columns // _SERVER_TILE, rows // _SERVER_TILE))
+    return np.lexsort((columns // TILE_SIDE, rows // TILE_SIDE))
+
+
+def narrow_parts(image: ee.Image, count: int) -> list[ee.Image]:
+    """An image of `count` bands, as images that each fit in a tile."""
+    return (
+        [image.select(list(part)) for part in slices(range(count), WIDEST_IMAGE)] if count > WIDEST_IMAGE else [image]
+    )
+
+
+def sampled(
+    parts: Sequence[ee.Image], points: ee.FeatureCollection, grid: GeoBox, tile_scale: int
+) -> ee.FeatureCollection:
+    """The points, with a property for each band of each image."""
+    for part in parts:
+        points = part.sampleRegions(
+            points, projection=literals.projection_of(grid), tileScale=tile_scale, geometries=True
+        )
+    return points
 
 
 def read_pixels(
-    client: Client, image: ee.Image, count: int, grid: GeoBox, rows: np.ndarray, columns: np.ndarray
+    client: Client,
+    image: ee.Image,
+    count: int,
+    grid: GeoBox,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    tasks: TableTasks | None = None,
 ) -> np.ndarray:
-    """Float32 (pixels, bands) of an image with `count` bands. Each request asks for one page of points."""
-    names = [f"b{band}" for band in range(count)]
-    marked = _marked(image).rename(names)
+    """Float32 (pixels, bands) of an image with `count` bands. What times out is left to `tasks`, if there are any."""
+    if count > MOST_COLUMNS:
+        wide = [list(bands) for bands in slices(range(count), MOST_COLUMNS)]
+        return np.hstack([read_pixels(client, image.select(b), len(b), grid, rows, columns, tasks) for b in wide])
+    names, order = [f"b{band}" for band in range(count)], by_server_tile(rows, columns)
+    named = zip(narrow_parts(image, count), slices(names, WIDEST_IMAGE), strict=True)
+    parts = [_marked(part).rename(own) for part, own in named]
     centres = np.column_stack(grid.transform @ (columns + 0.5, rows + 0.5))
-    values = np.empty((len(rows), count), np.float32)
+    values, at_once = np.empty((len(rows), count), np.float32), min(POINTS_AT_ONCE, VALUES_AT_ONCE // count)
 
-    def read(chosen: np.ndarray, tile_scale: int) -> None:
-        listed = [[x, y, position] for position, (x, y) in enumerate(centres[chosen].tolist())]
-        sampled = marked.sampleRegions(
-            literals.points(listed, [_POSITION], grid), projection=literals.projection_of(grid), tileScale=tile_scale
-        )
-        found = sorted((row["properties"] for row in client.rows(sampled)), key=lambda row: row[_POSITION])
-        if [row[_POSITION] for row in found] != list(range(len(chosen))):
+    def table(chosen: np.ndarray, tile_scale: int) -> ee.FeatureCollection:
+        listed = [[x, y, position] for (x, y), position in zip(centres[chosen].tolist(), chosen.tolist(), strict=True)]
+        return sampled(parts, literals.points(listed, [_POSITION], grid), grid, tile_scale)
+
+    def take(found: list[list[float]], chosen: np.ndarray) -> None:
+        answers = np.array(found, float).reshape(-1, count + 1)
+        if sorted(answers[:, 0]) != sorted(chosen):
             raise ServiceError(f"Earth Engine returned {len(found):,} rows for {len(chosen):,} points. Run again.")
-        values[chosen] = [[row[name] for name in names] for row in found]
+        values[answers[:, 0].astype(int)] = answers[:, 1:]
 
-    client.in_batches(read, by_server_tile(rows, columns), PAGE_SIZE)
+    def ask(chosen: np.ndarray, tile_scale: int) -> None:
+        # One answer, since each page of a table would carry the whole expression again.
+        listed = table(chosen, tile_scale).reduceColumns(ee.Reducer.toList(count + 1), [_POSITION, *names])
+        try:
+            take(client.value(listed.get("list")), chosen)
+        except TimedOut:
+            if tasks is None:
+                raise
+            raise _NeedsTask from None
+
+    if not (tasks and tasks.tables_needed):
+        with suppress(_NeedsTask):
+            client.in_batches(f"points of {count} bands", ask, order, at_once)
+            return _unmarked(values)
+    assert tasks
+    for chosen in slices(order, POINTS_IN_A_TASK):
+        stored = client.rows(tasks.table(partial(table, chosen)))
+        take([[row["properties"][name] for name in (_POSITION, *names)] for row in stored], chosen)
     return _unmarked(values)
 
 
@@ -65,30 +131,31 @@ def quadrants(window: GeoBox) -> list[GeoBox]:
 def read_bands(
     client: Client, image: ee.Image, names: Sequence[str], window: GeoBox, side: int, dtype: type
 ) -> np.ndarray:
-    """The bands `names` of an image with no masked pixel, as (bands, rows, columns), in tiles of at most `side`."""
+    """An image of the bands `names`, with no masked pixel, as (bands, rows, columns), in tiles of at most `side`."""
     values: np.ndarray = np.empty((len(names), *window.shape.yx), dtype)
     # The service counts one more byte for each value's mask.
-    fitting = math.isqrt(PIXEL_BYTES // (min(len(names), PIXEL_BANDS) * (values.itemsize + 1)))
+    fitting = math.isqrt(PIXEL_BYTES // (len(names) * (values.itemsize + 1)))
 
     def read(tile: GeoBox, _: int) -> None:
         column, row = (round(value) for value in ~window.transform @ (tile.transform.c, tile.transform.f))
-        for bands in slices(range(len(names)), PIXEL_BANDS):
-            request = {
-                "expression": image.select([names[band] for band in bands]),
-                "fileFormat": "NUMPY_NDARRAY",
-                "grid": literals.pixel_grid(tile),
-            }
-            records = client.call(lambda: ee.data.computePixels(request))  # noqa: B023
-            for band in bands:
-                values[band, *Block(row, column, *tile.shape.yx).slices] = records[names[band]]
+        request = {"expression": image, "fileFormat": "NUMPY_NDARRAY", "grid": literals.pixel_grid(tile)}
+        records = client.call(lambda: ee.data.computePixels(dict(request)))
+        for band, name in enumerate(names):
+            values[band, *Block(row, column, *tile.shape.yx).slices] = records[name]
 
     tiles = [window[block.slices] for block in blocks_of(window, min(side, fitting))]
-    list(client.each(lambda tile: client.shrinking(read, tile, quadrants), tiles))
+    kind = f"windows of {len(names)} bands"
+    list(client.each(lambda tile: client.shrinking(kind, read, tile, quadrants, lambda it: math.prod(it.shape)), tiles))
     return values
 
 
 def read_window(client: Client, image: ee.Image, count: int, window: GeoBox) -> np.ndarray:
     """Float32 (bands, rows, columns) of an image with `count` bands."""
-    names = [f"b{band}" for band in range(count)]
-    marked = _marked(image).rename(names)
-    return _unmarked(read_bands(client, marked, names, window, client.settings.tile_size, np.float32))
+    read = []
+    for part, names in zip(
+        narrow_parts(image, count), slices([f"b{n}" for n in range(count)], WIDEST_IMAGE), strict=True
+    ):
+        read.append(
+            read_bands(client, _marked(part).rename(names), names, window, client.settings.tile_size, np.float32)
+        )
+    return _unmarked(np.concatenate(read))

@@ -32,7 +32,12 @@ class EarthEngineSettings(Settings):
     """Sentinel-1's orbit direction. By default a model's own, or the one that covers the region more often."""
 
     wait: bool = True
-    """Wait for the export. Otherwise the run ends once it has started, and `cropmap status` follows it."""
+    """Wait for each task. Otherwise the run ends as soon as one is under way, and `cropmap status` carries it on."""
+    composites: Literal["scratch", "keep", "none"] = "scratch"
+    """A run stores the season's composites as an asset, so that the scenes are read once, and then removes it. "keep"
+    leaves it for the next run in the folder. "none" needs no room for it, and costs several times as much."""
+    workload_tag: str = Field("cropmap", pattern=r"^[a-z0-9]([-_a-z0-9]{0,61}[a-z0-9])?$")
+    """The label of every request and task in the project's Cloud Monitoring."""
     name: str = Field("cropmap", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$")
     """The start of exported files' names. The season and a short code follow it."""
     folder: str | None = Field(None, pattern=r"^[^\x00-\x1f]{1,200}$")
@@ -54,7 +59,7 @@ class EarthEngineSettings(Settings):
     concurrency: int = Field(4, ge=1, le=40)
     """How many requests are under way at once."""
     tile_size: int = Field(1024, ge=16, le=2048)
-    """The side in pixels of each piece of a download. Areas and previews use pieces twice as wide."""
+    """The side in pixels of each piece of a download."""
 
     def with_orbit_of(self, trained: Iterable[Series]) -> Self:
         """These settings with the orbit direction that a model learned from, unless another was asked for."""

@@ -1,5 +1,6 @@
 """Find the user's credentials and project, and point the Earth Engine client at the service."""
 
+import json
 import os
 import sys
 from dataclasses import dataclass, field
@@ -9,7 +10,9 @@ import ee
 import google.auth
 import httplib2
 import requests
+from google.auth import compute_engine, impersonated_credentials
 from google.auth.exceptions import GoogleAuthError
+from google.oauth2 import service_account
 
 from features.earthengine.failures import REQUEST_BYTES, SIGN_IN, UNREACHABLE, TooHeavy
 from features.earthengine.settings import EarthEngineSettings, is_loopback
@@ -30,7 +33,10 @@ class Account:
 
     @property
     def is_service_account(self) -> bool:
-        return hasattr(self.credentials, "service_account_email")
+        """Whether it surely is one. Colab serves a person's credentials as a virtual machine serves a robot's."""
+        if isinstance(self.credentials, compute_engine.Credentials):
+            return self.credentials.service_account_email.endswith(".gserviceaccount.com")
+        return isinstance(self.credentials, service_account.Credentials | impersonated_credentials.Credentials)
 
 
 def find_account(project: str | None, settings: EarthEngineSettings) -> Account:
@@ -72,6 +78,7 @@ def initialise(account: Account, settings: EarthEngineSettings) -> None:
     # While this list is empty the client fetches it from the web, with no deadline.
     ee.deprecation.deprecated_assets.setdefault("", None)  # type: ignore[arg-type]
     ee.Initialize(account.credentials, settings.url, http_transport=_Transport(settings), project=account.project)
+    ee.data.setDefaultWorkloadTag(settings.workload_tag)
 
 
 class _Transport:
@@ -83,6 +90,9 @@ class _Transport:
         self.deadlines = min(CONNECT_SECONDS, settings.timeout), settings.timeout
 
     def request(self, uri: str, method: str = "GET", body: Any = None, headers: Any = None, **_: Any) -> Any:
+        if body and (headers or {}).get("content-type") == "application/json":
+            # The client puts a space after every comma, which is a fifth of a table of numbers.
+            body = json.dumps(json.loads(body), separators=(",", ":"))
         if len(body or "") > REQUEST_BYTES:
             raise TooHeavy(
                 f"A request would be {len(body) / 1e6:.1f} MB, and Earth Engine takes 10 MB. Use fewer features or "

@@ -41,7 +41,7 @@ class Surveyor:
         granules = self.client.whole(lambda _: self._list(collection, spans))
         self.granules |= {granule.id: granule for granule in granules}
         unmeasured = [granule for granule in granules if granule.id not in self._shares]
-        for shares in self.client.in_batches(self._measure, unmeasured, SCENES_AT_ONCE):
+        for shares in self.client.in_batches("survey", self._measure, unmeasured, SCENES_AT_ONCE):
             self._shares |= shares
         scenes = [
             Acquisition(g.id, g.day, collection.sensor, collection.level, *self._shares[g.id], g.cloud_source)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from features.errors import NotEnoughImagery
+from features.errors import UnderWay
 from pipeline.cli import options as flag
 from pipeline.cli.options import settings_from
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Crop maps, crop areas and a report, from satellite imagery and field samples.",
-    epilog="Exit status: 0 done, 2 the input is wrong, 3 not enough imagery yet, 1 anything else.",
+    epilog="Exit status: 0 done, 2 the input is wrong, 3 not yet, 1 anything else.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -68,10 +68,11 @@ def predict(
     **flags: Any,
 ) -> None:
     """Apply a saved model to another season or region."""
-    from pipeline.cli.printing import show_map
+    from pipeline.cli.printing import detachable, show_map
     from pipeline.commands.predict import predict
 
-    show_map(predict(model, settings_from(context)))
+    with detachable():
+        show_map(predict(model, settings_from(context)))
 
 
 @app.command()
@@ -121,10 +122,11 @@ def rules(
     **flags: Any,
 ) -> None:
     """Classify a photograph or satellite scenes with a tree of your own rules."""
-    from pipeline.cli.printing import show_rules
+    from pipeline.cli.printing import detachable, show_rules
     from pipeline.commands.rules import rules
 
-    show_rules(rules(tree, settings_from(context)))
+    with detachable():
+        show_rules(rules(tree, settings_from(context)))
 
 
 @app.command()
@@ -202,13 +204,11 @@ def check(
 @flag.with_flags("project", *flag.COMMON_FLAGS)
 def status(
     context: typer.Context,
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="A run's folder. By default the config's, or this one.")
-    ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait until the export has ended.")] = False,
+    folder: flag.Folder = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Go on until the job is done.")] = False,
     **flags: Any,
 ) -> None:
-    """Say how a run's export stands. Exits with 0 if it is done, 1 if it failed, and 3 if it is under way."""
+    """Carry a job on Earth Engine on. Exits with 0 if it is done, 1 if it failed, and 3 if it is under way."""
     from pipeline.cli.printing import say
     from pipeline.commands.status import status
     from pipeline.engines.earthengine.ledger import raise_failures
@@ -222,5 +222,18 @@ def status(
     if not exports:
         say("The run has no export. Its map is local.")
     if not all(export.ended for export in exports):
-        # Like a season with too few scenes, an export under way is worth asking about later.
-        raise typer.Exit(NotEnoughImagery.exit_status)
+        raise typer.Exit(UnderWay.exit_status)
+
+
+@app.command()
+@flag.with_flags("project", *flag.COMMON_FLAGS)
+def cancel(context: typer.Context, folder: flag.Folder = None, **flags: Any) -> None:
+    """Stop a job's tasks on Earth Engine, and remove its scratch assets. Results that are done stay."""
+    from pipeline.cli.printing import say
+    from pipeline.commands.status import cancel
+
+    stopped = cancel(folder, settings_from(context))
+    for export in stopped:
+        say(f"{export.name}: {export.state}")
+    if not stopped:
+        say("No task was under way.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from pipeline.cli.printing import show_map
+from pipeline.cli.printing import detachable, show_map
 from pipeline.commands.run import run
 from pipeline.config.loading import by_county, refuse_shared_folders
 from pipeline.config.schema import Config
@@ -35,10 +35,15 @@ def run_each(files: Sequence[Path | None], load: Callable[[Path | None], Config]
     for name, config in jobs.items():
         if len(jobs) > 1:
             log.info("Starting %s", name)
-        attempt(name, lambda config: show_map(run(config)), config)
+        attempt(name, _run, config)
     if failures:
         log.error("%d of %d failed: %s.", len(failures), len(jobs.keys() | failures.keys()), ", ".join(failures))
         raise typer.Exit(min(failures.values()))
+
+
+def _run(config: Config) -> None:
+    with detachable():
+        show_map(run(config))
 
 
 def _by_county(file: Path | None, config: Config) -> dict[str, Config]:

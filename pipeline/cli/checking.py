@@ -10,6 +10,7 @@ from pipeline.cli.printing import say, show_table
 from pipeline.commands.check import Checked, check
 from pipeline.config.loading import by_county
 from pipeline.config.schema import Config
+from pipeline.engines.cost import FREE_HOURS_A_MONTH
 
 if TYPE_CHECKING:
     from pipeline.engines.earthengine.parity import Parity
@@ -75,6 +76,14 @@ def _show_plan(checked: Checked) -> None:
             )
     for note in checked.notes:
         say(f"Note: {note}")
+    if (cost := checked.cost) and (hours := checked.eecu_hours):
+        say(
+            f"Estimate: a run costs {hours[0]:,.2f} to {hours[1]:,.2f} EECU-hours, and the free tier has "
+            f"{FREE_HOURS_A_MONTH} a month. That is {cost.pixels / 1e6:,.2f} million pixels, each in {cost.looks:.0f} "
+            "scenes, at Google's published rates for a Sentinel-2 median."
+        )
+        if cost.stored_bytes is not None:
+            say(f"Its scratch asset takes up to {cost.stored_bytes / 1e9:,.2f} GB while it runs.")
 
 
 def _show_parity(parity: "Parity") -> None:

@@ -33,7 +33,7 @@ FLAGS = {
     "classifier": _word("NAME", "auto, rf, svm, mdc, ml, or another of docs/classifiers.md."),
     "project": _word("ID", "The Cloud project that is registered for Earth Engine."),
     "export": _word("WHERE", "Earth Engine's map goes to: drive, gcs, asset or download."),
-    "detach": Annotated[bool | None, typer.Option("--detach", help="Leave the export running. See `status`.")],
+    "detach": Annotated[bool | None, typer.Option("--detach", help="Do not wait for Earth Engine. See `status`.")],
     "reference": _word("FILE", "A labelled probability sample, as planned by `cropmap plan`."),
     "design": _word("FILE", "The reference sample's design, if it does not lie beside it."),
     "zones": _word("FILE", "Townships or other zones to give areas for."),
@@ -50,6 +50,9 @@ IMAGERY_FLAGS = ("imagery", "dates", "season", "boundary", "project", "export")
 AREA_FLAGS = ("reference", "design", "zones", "parcels")
 COMMON_FLAGS = ("config", "sets", "out")
 Features = Annotated[str | None, text("REGEX", "Take the columns whose names match, not the likely ones.")]
+Folder = Annotated[
+    Path | None, typer.Argument(metavar="[DIR]", help="A run's folder. By default the config's, or this one.")
+]
 Maps = Annotated[list[Path], typer.Argument(metavar="MAP...", help="A run folder, or a map in one or more files.")]
 
 

@@ -1,11 +1,13 @@
 """What each command prints when it is done. The files hold the rest."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import typer
 
+from features.errors import UnderWay
 from pipeline import results
 from pipeline.areas import doubts
 from pipeline.areas.notes import STAMPS, WARNINGS
@@ -15,6 +17,15 @@ from pipeline.maps.text import display_width
 def say(text: str) -> None:
     """Print a line. Users' names in it stay text, and are never commands to the terminal."""
     typer.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))
+
+
+@contextmanager
+def detachable() -> Iterator[None]:
+    """A context in which a job that is left running, as was asked, is no failure."""
+    try:
+        yield
+    except UnderWay as waiting:
+        say(str(waiting))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], remarks: Sequence[str] = ()) -> None:
@@ -34,6 +45,8 @@ def figure(value: float | None, style: str = ".3f") -> str:
 def _show_ending(summary: results.Summary) -> None:
     if isinstance(summary, results.MapSummary) and summary.map.destination != "local":
         say(f"Map: {summary.map.description}")
+    if isinstance(summary, results.MapSummary) and summary.eecu_hours is not None:
+        say(f"Earth Engine billed {summary.eecu_hours:,.3f} EECU-hours for the job's tasks.")
     for note in summary.notes:
         say(f"Note: {note}")
     say(f"Report: {Path(summary.settings['out']) / 'report.html'}")

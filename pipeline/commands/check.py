@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
+from classify.region.pixels import REGION_PIXELS
 from features.acquisitions import Acquisition, Schedule, Survey, plan_schedule
 from features.calendar import Span, Timetable
 from features.errors import InputError
@@ -16,6 +17,7 @@ from pipeline.config.places import is_asset_id
 from pipeline.config.schema import Config
 from pipeline.console import Stopwatch
 from pipeline.engines.constants import fit_constants
+from pipeline.engines.cost import Cost
 from pipeline.model import Merge
 from pipeline.results import RegionFacts
 from pipeline.stages.inputs import RunInputs, read_run_inputs
@@ -25,6 +27,8 @@ from pipeline.stages.sampling import extract, pixel_indices
 if TYPE_CHECKING:
     from pipeline.engines.earthengine.parity import Parity
 
+MOST_HOURS_TO_CHECK = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Checked(RunInputs):
@@ -33,6 +37,9 @@ class Checked(RunInputs):
     notes: list[Note]
     region_fit: RegionFacts | None = None
     parity: "Parity | None" = None
+    cost: Cost | None = None
+    eecu_hours: tuple[float, float] | None = None
+    """The least and the most that a run on Earth Engine is expected to cost. It is an estimate."""
 
 
 def check(
@@ -55,12 +62,31 @@ def check(
 
     with reading_scenes():
         inputs = read_run_inputs(config, today, StageCache(), Stopwatch(), scheduler)
-        checked = _with_samples_read(inputs)
+        checked = _with_cost(inputs, cost) if (cost := inputs.imagery.cost()) else _with_samples_read(inputs)
     if not parity:
         return checked
     from pipeline.engines.earthengine.parity import compare_engines
 
     return replace(checked, parity=compare_engines(inputs.imagery, inputs.recipe))
+
+
+def _with_cost(inputs: RunInputs, cost: Cost) -> Checked:
+    """Estimate a run's cost. The samples' features are read only if that is cheap."""
+    samples = 0 if inputs.located is None else len(inputs.located.pixels)
+    region = REGION_PIXELS if inputs.imagery.config.map.fit_to_region else 0
+    hours = (2 * cost.of_points(samples) + cost.of_points(region))[1]
+    if inputs.located is None or hours <= MOST_HOURS_TO_CHECK:
+        checked = _with_samples_read(inputs)
+    else:
+        unread = Note(
+            f"The scenes were not read at the samples, which could cost {hours:.1f} EECU-hours. The run will report "
+            "samples under cloud, unsampled land and gaps.",
+            f"未读取样本处的影像（可能耗费 {hours:.1f} EECU 小时）。"
+            "正式运行时将报告被云遮挡的样本、未采样的地类和缺失。",
+        )
+        checked = Checked(**vars(inputs), notes=[*inputs.imagery.notes, unread])
+    low, high = cost.of_run(samples, region).tolist()
+    return replace(checked, cost=cost, eecu_hours=(low, high))
 
 
 def _with_samples_read(inputs: RunInputs) -> Checked:

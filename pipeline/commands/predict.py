@@ -50,7 +50,7 @@ def predict(model_path: Path, config: Config, today: date | None = None) -> Pred
             area_inputs = area_inputs_for(config)
             header = describe_job("predict", config.model_copy(update={"samples": None}), [model_path])
         with job.stopwatch.stage("scenes", "Looking at the scenes"):
-            imagery = prepare(config, today, job.cache, scheduler)
+            imagery = prepare(config, today, job.cache, scheduler).for_job("predict", model_path)
             _check_level(model, imagery.schedule)
         key = key_of(imagery.job_key, header.inputs)
         if earlier := job.finished_earlier(key, PredictSummary):

@@ -1,6 +1,7 @@
 """`cropmap rules`: classify a photograph or scenes with a rule tree, assess it, and tune it."""
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,7 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
     _check_request(file, config)
     with open_job(config, "rules", (CLASS_MAP.file, STYLE_FILE, "areas.csv")) as job:
         folder, stage, writes_rules = job.folder, job.stopwatch.stage, _may_write_rules(job.folder, file, config)
+        publishing: Callable[[], AbstractContextManager[None]] = nullcontext
         with stage("inputs"):
             header = describe_job("rules", config, filter(None, [file.path]))
             source: RuleLayers
@@ -59,7 +61,8 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
                 seen, notes = ImageryRecord(engine="local", grid=describe_grid(source.grid)), layers.notes
                 fields["image"] = {"file": config.rules.image.name, "white": layers.photograph.white}
             else:
-                source = SceneLayers(tree, imagery := prepare(config, today, job.cache))
+                imagery = prepare(config, today, job.cache).for_job("rules", file.path and file.path.absolute())
+                source, publishing = SceneLayers(tree, imagery), imagery.publishing
                 imagery_key, mapper, pixel_size = imagery.key, partial(imagery.map), None
                 seen, notes = describe_imagery(imagery), [*imagery.caveats, *imagery.notes]
             reference = read_reference(labels, source.grid, tree, config, folder.private) if labels else None
@@ -87,14 +90,15 @@ def rules(name: str | Path, config: Config, today: date | None = None) -> RulesS
             accuracy=accuracy,
             colours=dict(zip(legend.names, legend.colours, strict=True)),
             features=source.plan.inputs,
-            map=mapped.location,
+            **mapped.record,
             notes=notes + ([UNTUNED_PRESET] if file.path is None and not config.rules.tune else []),
             **fields,
         )
         with stage("report", "Writing the report"):
             pictures = rule_pictures(source, classifier, mapped.previews[CLASS_MAP.name], reference)
             write_rules_report(folder.staging, summary, classifier.plan.tree, pictures)
-        return job.publish(summary)
+        with publishing():
+            return job.publish(summary)
 
 
 def _check_request(file: RuleFile, config: Config) -> None:

@@ -34,7 +34,11 @@ def run(config: Config, today: date | None = None) -> RunSummary:
     config.require("imagery")
     with open_job(config, "run", RUN_FILES) as job:
         inputs, stage = read_run_inputs(config, today, job.cache, job.stopwatch), job.stopwatch.stage
-        imagery, located, header = inputs.imagery, inputs.located, describe_job("run", config)
+        imagery, located, header = (
+            inputs.imagery.for_job("run", samples=True),
+            inputs.located,
+            describe_job("run", config),
+        )
         assert located is not None
         used = [located.pixels[column].to_numpy() for column in located.pixels]
         key = key_of(imagery.job_key, header.inputs, used)

@@ -24,6 +24,7 @@ from features.notes import Note
 from features.recipe import Recipe
 from pipeline.cache import StageCache, key_of
 from pipeline.config.schema import Config
+from pipeline.engines.cost import Cost
 from pipeline.maps.legend import Legend
 from pipeline.maps.rasters import CLASS_MAP, RasterOutput
 from pipeline.maps.tally import Zones
@@ -127,7 +128,7 @@ class MapRequest:
 
 @dataclass(frozen=True, eq=False)
 class Mapped:
-    """A map that was made, wherever it now is."""
+    """A map that was made. Its files are in the folder, and `location` says where it was exported to."""
 
     tally: np.ndarray
     """Square metres by zone and code, as in `pipeline.maps.tally`. All 0 on a grid with no coordinate system."""
@@ -139,9 +140,16 @@ class Mapped:
     unfamiliar_m2: float
     location: MapLocation
     pixels: np.ndarray | None = None
-    """The count of each code, where it was asked for and the map is on this machine."""
+    """The count of each code, where it was asked for."""
     finished: bool = True
     """False while an export is still under way."""
+    eecu_hours: float | None = None
+    """What Earth Engine billed for the job's tasks."""
+
+    @property
+    def record(self) -> dict[str, object]:
+        """The fields that it gives a `MapSummary`."""
+        return {"map": self.location} | ({} if self.eecu_hours is None else {"eecu_hours": round(self.eecu_hours, 6)})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -171,7 +179,23 @@ class Imagery(ABC):
     @property
     def job_key(self) -> str:
         """Changes whenever the settings, the pixels, the mask or what the survey found would."""
-        return key_of(self.config.model_dump(exclude={"compute"}), self.key, self.mask_key, self.schedule)
+        settings = self.config.model_dump(exclude={"compute": True, "earthengine": {"wait"}})
+        return key_of(settings, self.key, self.mask_key, self.schedule)
+
+    def for_job(self, command: str, argument: Path | None = None, samples: bool = False) -> Self:
+        """This imagery for a command that makes a map in the config's folder, and first trains if it has `samples`.
+
+        `argument` is the command's model or rule file.
+        """
+        return self
+
+    def publishing(self) -> AbstractContextManager[None]:
+        """The context in which a job's results are published, after which it reads no more."""
+        return nullcontext()
+
+    def cost(self) -> Cost | None:
+        """What reading the scenes is expected to cost, where it is metered."""
+        return None
 
     def sample(self, recipe: Recipe, names: Sequence[str], rows: np.ndarray, columns: np.ndarray) -> Sampled:
         """Layers at pixels of the grid. A band that is never clear and has no fitted median is NaN."""

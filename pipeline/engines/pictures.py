@@ -10,6 +10,7 @@ from odc.geo.geobox import GeoBox
 from features.acquisitions import Schedule
 from features.local.windows import Block
 from features.recipe import Period, Recipe, dated
+from features.sensors import Sensor
 from pipeline.engines.base import Imagery
 from pipeline.maps.previews import CloseUps
 from pipeline.maps.rasters import CLASS_MAP
@@ -34,6 +35,11 @@ def colour_bands(imagery: Imagery) -> list[str]:
     """The clearest period's red, green and blue, or its key band for any that the sensor lacks."""
     sensor, period = imagery.schedule.series[0].sensor, clearest_period(imagery.schedule)
     return [dated(sensor.band_for(role) or sensor.key_band, period) for role in ("red", "green", "blue")]
+
+
+def colour_range(sensor: Sensor) -> tuple[float, float]:
+    """The values to show as black and as white, where the pixels are not at hand to stretch by."""
+    return (-20, 0) if sensor.radar else (0.02, 0.3)
 
 
 def true_colour(imagery: Imagery, recipe: Recipe, window: GeoBox) -> np.ndarray:

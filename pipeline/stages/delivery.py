@@ -101,14 +101,15 @@ def deliver(
             colours=dict(zip(legend.names, legend.colours, strict=True)),
             features=model.features,
             smoothing=Smoothing(strength=post.strength, minimum_pixels=post.minimum_pixels),
-            map=mapped.location,
             near_chance=model.origin.near_chance,
             notes=[*imagery.notes, *notes, *delivery.notes],
             reused=sorted(job.cache.reused),
+            **mapped.record,
             **more,
         )
         write_report(staging, summary, areas, pictures)
-    return job.publish(summary, key if mapped.finished else None)
+    with imagery.publishing():
+        return job.publish(summary, key if mapped.finished else None)
 
 
 def _pictures(imagery: Imagery, delivery: Delivery, mapped: Mapped) -> Pictures:

@@ -23,7 +23,7 @@ def prepare(
     """The frozen imagery of a job: its schedule, grid, region, mask and key. With no cache, nothing is written."""
     today = today or date.today()
     config, timetable = in_season(config, today)
-    archive = _archive_for(config, timetable, cache or StageCache())
+    archive = _archive_for(config, timetable, cache or StageCache(), today)
     imagery = archive.open(scheduler(timetable, archive.survey, config.calendar, today))
     if not is_rule_file(config.mask):
         return imagery
@@ -32,7 +32,7 @@ def prepare(
     return masked_by_rules(imagery)
 
 
-def _archive_for(config: Config, timetable: Timetable, cache: StageCache) -> SceneArchive:
+def _archive_for(config: Config, timetable: Timetable, cache: StageCache, today: date) -> SceneArchive:
     """The archive of the engine that `imagery` chooses. Each engine's libraries are loaded only for it."""
     place = config.require("imagery")
     remote = is_address(place) or is_asset_id(place)
@@ -46,7 +46,7 @@ def _archive_for(config: Config, timetable: Timetable, cache: StageCache) -> Sce
     if is_asset_id(place):
         from pipeline.engines.earthengine.archive import EarthEngineArchive
 
-        return EarthEngineArchive(config, cache)
+        return EarthEngineArchive(config, cache, today)
     from pipeline.engines.local_archive import LocalArchive
 
     return LocalArchive(config, cache)

@@ -1,6 +1,7 @@
 """Sign in to Earth Engine, and find and survey the scenes of its collections."""
 
 from collections import Counter
+from datetime import date
 
 import numpy as np
 import shapely
@@ -17,10 +18,11 @@ from features.notes import Note
 from pipeline.cache import StageCache, key_of
 from pipeline.config.places import is_asset_id, is_rule_file
 from pipeline.config.schema import Config
-from pipeline.engines.earthengine import places
+from pipeline.engines.earthengine import assets, places
 from pipeline.engines.earthengine.cropland import read_cropland
-from pipeline.engines.earthengine.destinations import choose_destinations
+from pipeline.engines.earthengine.destinations import choose_destinations, scratch_folder
 from pipeline.engines.earthengine.engine import EarthEngineImagery
+from pipeline.engines.earthengine.ledger import Call, Ledger, ledger_path
 from pipeline.engines.earthengine.training import ServerTrainer, check_learner
 from pipeline.engines.masks import outline_on
 from pipeline.inputs.layers import read_boundary
@@ -32,17 +34,17 @@ MOST_BOUNDARY_VERTICES = 30_000
 class EarthEngineArchive:
     """The `SceneArchive` of Earth Engine. Making one checks the settings and signs in, before any other work."""
 
-    def __init__(self, config: Config, cache: StageCache) -> None:
-        self.config, self.cache, self._collections = config, cache, _collections(config)
+    def __init__(self, config: Config, cache: StageCache, today: date) -> None:
+        self.config, self.cache, self.today, self._collections = config, cache, today, _collections(config)
         for name in (main_candidate(config).classifier, *config.assessment.compare):
             check_learner(learner_for(name, config))
         account = find_account(config.project, config.earthengine)
-        destinations = choose_destinations(config, account).values()
+        choose_destinations(config, account)
         if not (config.boundary or config.place.point):
             raise InputError("A collection needs a region. Give --boundary with its outline.")
         self.client = Client(account, config.earthengine)
-        for folder in {to.folder for to in destinations if to.kind == "asset" and not to.folder.endswith("/assets")}:
-            places.describe_asset(self.client, "earthengine.folder", folder)
+        if config.export == "asset":
+            assets.has_folder(self.client, scratch_folder(config, account).folder)
         self._boundary, self._credits = self._read_boundary()
         rough = grid_for_boundary(self._boundary, self._collections[0].metres)
         self._surveyor = Surveyor(self.client, rough, outline_on(rough, self._boundary))
@@ -59,7 +61,15 @@ class EarthEngineArchive:
     def survey(self, spans: list[Span] | None) -> list[Acquisition]:
         assert spans, "a collection is only opened with dates or a season"
         scenes = [scene for collection in self._collections for scene in self._surveyor.survey(collection, spans)]
+        if call := self._unfinished_call():
+            scenes = [scene for scene in scenes if scene.id in call.scenes]
         return sorted(scenes, key=lambda scene: (scene.sensor.radar, scene.day, scene.id))
+
+    def _unfinished_call(self) -> Call | None:
+        """This very job, if it was started earlier and has not ended."""
+        path = self.cache.folder and ledger_path(self.config.require("out"))
+        call = Ledger.read(path).unfinished if path and path.exists() else None
+        return call if call and (call.today, call.settings) == (self.today, Call.settings_of(self.config)) else None
 
     def open(self, schedule: Schedule) -> EarthEngineImagery:
         config, main = self.config, self._collections[0]
@@ -79,6 +89,7 @@ class EarthEngineArchive:
             config=config,
             cache=self.cache,
             client=self.client,
+            today=self.today,
             trainer=ServerTrainer(self.client),
             schedule=schedule,
             granules=granules,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 import ee
 import numpy as np
 import shapely
-from odc.geo.geobox import GeoBox
 
 from classify.rules.earthengine import RuleImages
 from classify.rules.steps import Plan
@@ -23,7 +22,10 @@ Images = dict[str, ee.Image]
 
 
 class ServerBlocks(BlockClassifier):
-    """Images on the grid of `evaluator`. `rough` gives cheaper ones, where there are any, for a preview."""
+    """Images on the grid of `evaluator`. `needs` is called before they are computed, to make what they read.
+
+    On the way, an image may be `bands` wide and reach `halo` pixels past a tile.
+    """
 
     def __init__(
         self,
@@ -31,25 +33,22 @@ class ServerBlocks(BlockClassifier):
         region: shapely.Geometry,
         evaluator: Evaluator,
         images: Images,
-        rough: Callable[[], Images] | None = None,
+        bands: int = 0,
+        halo: int = 0,
+        needs: Callable[[], object] = tuple,
     ) -> None:
-        self.client, self.region, self.evaluator, self.images, self.rough = client, region, evaluator, images, rough
+        self.client, self.region, self.evaluator, self.images = client, region, evaluator, images
+        self.bands, self.halo, self.needs = bands, halo, needs
         self.grid, self.rasters = evaluator.grid, tuple(RASTERS[name] for name in images)
         self.blocks, self.threads = blocks_of(self.grid, client.settings.tile_size), client.settings.concurrency
 
-    def touches(self, window: GeoBox) -> bool:
-        """Whether any of the region lies in the window."""
-        return self.region.intersects(window.extent.geom)
-
-    def read(self, images: Images, window: GeoBox, side: int) -> Rasters:
-        """The images on a window, fetched in pieces of `side` pixels."""
-        stack = ee.Image.cat(list(images.values()))
-        return dict(zip(images, read_bands(self.client, stack, list(images), window, side, np.uint8), strict=True))
-
     def __call__(self, block: Block) -> Rasters:
-        if self.touches(window := self.grid[block.slices]):
-            return self.read(self.images, window, self.client.settings.tile_size)
-        return {name: np.full(window.shape.yx, OUTSIDE, np.uint8) for name in self.images}
+        window, names = self.grid[block.slices], list(self.images)
+        if not self.region.intersects(window.extent.geom):
+            return {name: np.full(window.shape.yx, OUTSIDE, np.uint8) for name in names}
+        self.needs()
+        stack, side = ee.Image.cat(list(self.images.values())), self.client.settings.tile_size
+        return dict(zip(names, read_bands(self.client, stack, names, window, side, np.uint8), strict=True))
 
 
 class ServerRuleBlocks(ServerBlocks, RuleClassifier):

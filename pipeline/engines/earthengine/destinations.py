@@ -31,22 +31,36 @@ class Destination:
             return f'{address} in the Google Drive folder "{self.folder}"'
         return f"the Earth Engine asset {address}" if self.kind == "asset" else f"{address} in Cloud Storage"
 
-    def options(self, name: str, table: bool, nodata: int | None) -> dict[str, Any]:
-        """The destination's part of an export request."""
+    def for_image(self, name: str, nodata: int | None, tile_side: int, pyramids: str) -> dict[str, Any]:
+        """The destination's part of a request to export an image."""
         if self.kind == "asset":
-            # A mean of class codes would be another class.
-            target = {"earthEngineDestination": {"name": self.address(name, table)}, "pyramidingPolicy": "MODE"}
-            return {"assetExportOptions": target}
+            options = self._asset(name) | {"pyramidingPolicy": pyramids, "tileSize": {"value": tile_side}}
+            return {"assetExportOptions": options}
+        tiff = {"cloudOptimized": True, "tileSize": {"value": tile_side}}
+        tiff |= {} if nodata is None else {"noData": {"floatValue": nodata}}
+        return {"fileExportOptions": self._file(name) | {"fileFormat": "GEO_TIFF", "geoTiffOptions": tiff}}
+
+    def for_table(self, name: str) -> dict[str, Any]:
+        """The destination's part of a request to export a table."""
+        if self.kind == "asset":
+            return {"assetExportOptions": self._asset(name)}
+        return {"fileExportOptions": self._file(name) | {"fileFormat": "CSV"}}
+
+    def _asset(self, name: str) -> dict[str, Any]:
+        return {"earthEngineDestination": {"name": f"{self.folder}/{name}"}}
+
+    def _file(self, name: str) -> dict[str, Any]:
+        if self.kind == "drive":
+            return {"driveDestination": {"folder": self.folder, "filenamePrefix": name}}
         bucket, _, path = self.folder.partition("/")
-        file: dict[str, Any] = (
-            {"driveDestination": {"folder": self.folder, "filenamePrefix": name}}
-            if self.kind == "drive"
-            else {"cloudStorageDestination": {"bucket": bucket, "filenamePrefix": f"{path}/{name}".lstrip("/")}}
-        )
-        if table:
-            return {"fileExportOptions": file | {"fileFormat": "CSV"}}
-        tiff = {"cloudOptimized": True} | ({} if nodata is None else {"noData": {"floatValue": nodata}})
-        return {"fileExportOptions": file | {"fileFormat": "GEO_TIFF", "geoTiffOptions": tiff}}
+        return {"cloudStorageDestination": {"bucket": bucket, "filenamePrefix": f"{path}/{name}".lstrip("/")}}
+
+
+def scratch_folder(config: Config, account: Account) -> Destination:
+    """Where scratch assets go: beside an exported asset, where the account can surely write, or to the root."""
+    if config.export == "asset":
+        return _destination(config, account)
+    return Destination("asset", f"projects/{account.project}/assets")
 
 
 def choose_destinations(config: Config, account: Account) -> dict[str, Destination]:

@@ -1,7 +1,9 @@
-"""The Earth Engine engine: scenes stay on the server, and only tables and previews come home."""
+"""The Earth Engine engine: scenes stay on the server, and only tables and finished rasters come home."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import reduce
 from pathlib import Path
 from typing import Self
@@ -19,20 +21,26 @@ from classify.rules.earthengine import check_exact
 from classify.rules.steps import Plan
 from features.earthengine import literals
 from features.earthengine.client import Client
-from features.earthengine.composites import days_by_period
+from features.earthengine.composites import SceneComposites
 from features.earthengine.evaluator import Evaluator
+from features.earthengine.failures import WIDEST_IMAGE
 from features.earthengine.granules import Granule
 from features.earthengine.reading import read_pixels, read_window
 from features.notes import Note
 from features.recipe import Recipe
+from pipeline.cache import key_of
 from pipeline.engines.base import BlockClassifier, Imagery, Mapped, MapRequest, Probe, Probed, RuleInputs, Sampled
+from pipeline.engines.cost import Cost
 from pipeline.engines.earthengine import places
-from pipeline.engines.earthengine.blocks import Images, ServerBlocks, ServerRuleBlocks
+from pipeline.engines.earthengine.blocks import ServerBlocks, ServerRuleBlocks
+from pipeline.engines.earthengine.chain import Chain
+from pipeline.engines.earthengine.code_editor import SCRIPT_FILE, code_editor_script
 from pipeline.engines.earthengine.cropland import Cropland
-from pipeline.engines.earthengine.destinations import choose_destinations
+from pipeline.engines.earthengine.destinations import choose_destinations, scratch_folder
 from pipeline.engines.earthengine.images import MapImages
-from pipeline.engines.earthengine.ledger import LEDGER_FILE
+from pipeline.engines.earthengine.ledger import Call, ledger_path
 from pipeline.engines.earthengine.mapping import Mapper
+from pipeline.engines.earthengine.stored import StoredSeason, footprint, reach_of, stored_bytes, stores_composites
 from pipeline.engines.earthengine.training import ServerTrainer, check_learner, thinning_notes
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
@@ -55,13 +63,51 @@ class EarthEngineImagery(Imagery):
     trainer: ServerTrainer
     region: shapely.Geometry
     mask: Cropland | None
+    today: date
+    chain: Chain | None = None
+    """The tasks of the job that it serves. Without one, everything is asked for directly."""
+    stored: StoredSeason | None = None
+
+    def for_job(self, command: str, argument: Path | None = None, samples: bool = False) -> Self:
+        config, series, scenes = self.config, self.schedule.series, tuple(s.id for s in self.schedule.acquisitions)
+        call = Call(command, str(argument) if argument else None, self.today, Call.settings_of(config), scenes)
+        chain = Chain(
+            self.client, ledger_path(config.require("out")), call, scratch_folder(config, self.client.account)
+        )
+        if not (samples and stores_composites(config, self.region, self.grid, series)):
+            return replace(self, chain=chain)
+        source = SceneComposites(self.granules)
+        stored = StoredSeason(chain, source, series, self.grid, self.region, reach_of(config), self.mask)
+        return replace(self, chain=chain, stored=stored)
+
+    def publishing(self) -> AbstractContextManager[None]:
+        return self.chain.closing() if self.chain else super().publishing()
+
+    def cost(self) -> Cost:
+        region, grid, series = self.region, self.grid, self.schedule.series
+        size = stored_bytes(region, grid, series) if stores_composites(self.config, region, grid, series) else None
+        return Cost.of(footprint(region, grid, reach_of(self.config)), grid, self.schedule, size)
 
     def read_table(self, setting: str) -> gpd.GeoDataFrame:
         return places.read_table(self.client, setting, self.config.require(setting))
 
     def evaluator(self, recipe: Recipe, pinned: bool = True) -> Evaluator:
         """The recipe on the chosen scenes and grid."""
-        return Evaluator(recipe, self.granules, self.grid, pinned)
+        return Evaluator(recipe, self.granules, self.grid, pinned, self.stored.composites if self.stored else None)
+
+    @property
+    def _cropland(self) -> ee.Image | None:
+        if self.mask is None:
+            return None
+        return self.stored.cropland if self.stored else self.mask.image
+
+    def _store(self) -> None:
+        if self.stored:
+            self.stored.obtain()
+
+    def _read(self, image: ee.Image, count: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        self._store()
+        return read_pixels(self.client, image, count, self.grid, rows, columns, self.chain)
 
     def inside(self) -> ee.Image:
         """1 in the region and 0 outside it."""
@@ -70,27 +116,35 @@ class EarthEngineImagery(Imagery):
     def images(self, model: Model, pinned: bool = True) -> MapImages:
         """The model's map as images. Unless `pinned`, neighbourhoods follow the pixels that are asked for."""
         classifier, evaluator = self.trainer.image_classifier(model.trained), self.evaluator(model.recipe, pinned)
-        return MapImages(model, classifier, evaluator, self.inside(), self.mask.image if self.mask else None)
+        return MapImages(model, classifier, evaluator, self.inside(), self._cropland)
 
     def _sample(self, recipe: Recipe, names: Sequence[str], rows: np.ndarray, columns: np.ndarray) -> Sampled:
-        days = [image for series in recipe.series for image in days_by_period(self.granules, series)]
-        image = literals.stacked([self.evaluator(recipe).image(names), *days])
-        values = read_pixels(self.client, image, len(names) + len(days), self.grid, rows, columns)
+        evaluator = self.evaluator(recipe)
+        bands = [*evaluator.bands(names), *(day for one in recipe.series for day in evaluator.composites.days(one))]
+        values = self._read(literals.BandStack(bands), len(bands), rows, columns)
         return Sampled.of(recipe, values[:, : len(names)].copy(), values[:, len(names) :])
 
     def _unmasked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        assert self.mask is not None
-        return read_pixels(self.client, self.mask.image, 1, self.grid, rows, columns)[:, 0] > 0
+        assert self._cropland is not None
+        return self._read(self._cropland, 1, rows, columns)[:, 0] > 0
 
     def render(self, recipe: Recipe, names: Sequence[str], window: GeoBox) -> np.ndarray:
-        return read_window(self.client, self.evaluator(recipe).image(names), len(names), window)
+        # A picture is not worth storing the season for.
+        source = replace(self, stored=None) if self.stored and not self.stored.chain.has(self.stored.order) else self
+        return read_window(self.client, source.evaluator(recipe).image(names), len(names), window)
 
     def probe(self, probes: Sequence[Probe], options: Sequence[PostProcessing]) -> list[Probed]:
         def look(probe: Probe) -> Probed:
-            images, bands = self.images(probe.model), len(probe.model.trained.table.classes) + 1
-            stack = literals.stacked([part.toFloat() for post in options for part in images.post_processed(post)])
-            values = read_pixels(self.client, stack, len(options) * bands, self.grid, probe.rows, probe.columns)
-            values = values.reshape(len(values), len(options), bands).swapaxes(0, 1)
+            model, bands = probe.model, len(probe.model.trained.table.classes) + 1
+
+            def read() -> dict[str, np.ndarray]:
+                images = self.images(model)
+                stack = literals.stacked([part.toFloat() for post in options for part in images.post_processed(post)])
+                return {"values": self._read(stack, len(options) * bands, probe.rows, probe.columns)}
+
+            trained = model.trained.learner, model.trained.table
+            key = key_of(self.key, model.recipe, trained, options, probe.rows, probe.columns)
+            values = self.cache.arrays("probe", key, read)["values"].reshape(-1, len(options), bands).swapaxes(0, 1)
             return Probed(values[..., 0].astype(int), values[..., 1:])
 
         return [look(probe) for probe in probes]
@@ -102,13 +156,14 @@ class EarthEngineImagery(Imagery):
         if trained.estimator is not None and kind.trained_by_service:
             notes += [] if kind.same_on_both_engines else [TRAINED_AGAIN]
             model = replace(model, trained=self.trainer.train(trained.learner, trained.table))
-        return model, [*notes, *thinning_notes(model.trained)]
+        return model, [*notes, *thinning_notes(model.trained, self.trainer.image_classifier(model.trained))]
 
     def classifier(self, model: Model, familiarity: Familiarity | None = None) -> ServerBlocks:
-        def rasters(pinned: bool = False) -> Images:
-            return self.images(model, pinned).rasters(familiarity)
-
-        return ServerBlocks(self.client, self.region, self.evaluator(model.recipe), rasters(pinned=True), rasters)
+        images, halo = self.images(model), model.recipe.halo(model.features) + model.postprocessing.halo
+        bands = max(len(model.features), WIDEST_IMAGE)
+        return ServerBlocks(
+            self.client, self.region, images.evaluator, images.rasters(familiarity), bands, halo, self._store
+        )
 
     def rule_classifier(self, plan: Plan, inputs: RuleInputs) -> ServerRuleBlocks:
         if self.config.rules.tune:
@@ -126,7 +181,11 @@ class EarthEngineImagery(Imagery):
         return replace(self, mask=Cropland(cropland), mask_key=key)
 
     def map(self, request: MapRequest, folder: Path) -> Mapped:
-        assert self.cache.folder, "exports are recorded in a run folder"
-        destinations = choose_destinations(self.config, self.client.account)
-        ledger, version = self.cache.folder.with_name(LEDGER_FILE), self.mask.version if self.mask else None
-        return Mapper(request, self.cache).deliver(folder, destinations, ledger, version)
+        assert self.chain, "tasks are recorded in a job's folder"
+        if self.stored:
+            self.chain.recall(self.stored.order)
+        mapper = Mapper(request, self.chain, self.mask.version if self.mask else None)
+        mapped = mapper.deliver(folder, choose_destinations(self.config, self.client.account), self.cache)
+        script = code_editor_script(self, self.granules, request, mapped.location.asset)
+        (folder / SCRIPT_FILE).write_text(script, encoding="utf-8")
+        return mapped

@@ -1,13 +1,14 @@
 """The map as Earth Engine images, with the codes of `pipeline.engines.blocks`."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import ee
+import numpy as np
 
 from classify.earthengine import postprocessing
 from classify.earthengine.algebra import is_unfamiliar
-from classify.earthengine.base import ImageClassifier, position_of_greatest
+from classify.earthengine.base import ImageClassifier, float_constant, position_of_greatest
 from classify.familiarity import Familiarity
 from classify.postprocessing import OTHER_LAND_CONFIDENCE, PostProcessing
 from features.earthengine.evaluator import Evaluator
@@ -26,14 +27,19 @@ class MapImages:
     inside: ee.Image
     cropland: ee.Image | None
 
-    def features(self) -> ee.Image:
+    @cached_property
+    def _features(self) -> ee.Image:
         return self.evaluator.image(self.model.features)
+
+    @cached_property
+    def _probabilities(self) -> ee.Image:
+        return self.classifier.probabilities(self._features)
 
     def post_processed(self, post: PostProcessing) -> tuple[ee.Image, ee.Image]:
         """Each pixel's index into the model's classes, and a band of smoothed probabilities for each of those."""
         guides, classes = self.model.recipe.guides, len(self.model.trained.table.classes)
         seen, known = self.evaluator.clear_days().gt(0), self.classifier.classes.tolist()
-        probabilities = self.classifier.probabilities(self.features())
+        probabilities = self._probabilities
         if post.strength:
             counts = (len(known), len(guides))
             probabilities = postprocessing.smoothed(post, probabilities, self.evaluator.image(guides), seen, counts)
@@ -41,7 +47,7 @@ class MapImages:
         bands = [probabilities.select(known.index(label)) if label in known else zero for label in range(classes)]
         probabilities = ee.Image.cat([band.rename(f"p{label}") for label, band in enumerate(bands)])
         if post.weights:
-            weighed = probabilities.multiply(ee.Image.constant(list(post.weights)))
+            weighed = probabilities.multiply(float_constant(np.array(post.weights)))
             probabilities = weighed.divide(weighed.reduce(ee.Reducer.sum())).toFloat()
         labels = postprocessing.without_small_clumps(post, position_of_greatest(probabilities), seen, classes)
         pin = self.evaluator.on_grid if post.halo else lambda image: image
@@ -49,7 +55,7 @@ class MapImages:
 
     def rasters(self, familiarity: Familiarity | None = None) -> dict[str, ee.Image]:
         """Each `RasterOutput` that the model gives, by name, as a uint8 image with no masked pixel."""
-        clear_days, features, codes = self.evaluator.clear_days(), self.features(), self.model.merge.codes
+        clear_days, features, codes = self.evaluator.clear_days(), self._features, self.model.merge.codes
         wanted = self.inside if self.cropland is None else self.inside.And(self.cropland)
         seen = wanted.And(clear_days.gt(0))
         post, other_land = self.model.postprocessing, self.model.merge.other_land

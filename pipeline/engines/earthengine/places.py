@@ -16,6 +16,7 @@ from features.errors import InputError
 from features.limits import MAX_SAMPLES
 from features.notes import Note
 from pipeline.config.schema import PlaceSettings
+from pipeline.engines.earthengine import assets
 from pipeline.inputs.layers import prepare_layer
 from pipeline.maps.geodesy import LONLAT, polygon_areas
 
@@ -26,12 +27,12 @@ SIMPLIFICATIONS = (0.02, 0.1, 0.25, 0.5)
 
 
 def describe_asset(client: Client, key: str, name: str) -> dict[str, Any]:
-    try:
-        return client.call(lambda: ee.data.getAsset(name))
-    except NotFound:
-        raise InputError(
-            f"{key}: {name} is neither a file nor an Earth Engine asset that this account can read. Check the id."
-        ) from None
+    """What the service says of the asset that the setting `key` names."""
+    if found := assets.describe(client, name):
+        return found
+    raise InputError(
+        f"{key}: {name} is neither a file nor an Earth Engine asset that this account can read. Check the id."
+    )
 
 
 def read_table(client: Client, key: str, name: str) -> gpd.GeoDataFrame:

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from classify.earthengine.base import ImageClassifier, TrainingRows
-from classify.earthengine.trained import ServiceClassifier, row_limit
+from classify.earthengine.trained import ServiceClassifier
 from classify.registry import classifier_type, image_classifier_class
 from features.earthengine.client import Client
 from features.notes import Note
@@ -18,18 +18,27 @@ def check_learner(learner: Learner) -> None:
     image_classifier_class(learner.name).check_settings(learner.make())
 
 
-def thinning_notes(trained: Trained) -> list[Note]:
-    """A note if the training table travels with each request and is too long for one, or else nothing."""
-    rows, features = trained.table.values.shape
-    if not image_classifier_class(trained.learner.name).sends_rows or rows <= (limit := row_limit(features)):
-        return []
-    return [
-        Note(
-            f"A request to Earth Engine has room for about {limit:,} of the {rows:,} training pixels. They were drawn "
-            "at random, class by class, for the assessment and for the map alike.",
-            f"Earth Engine 的单次请求只能容纳 {rows:,} 个训练像元中的约 {limit:,} 个，精度评定和制图均按类别随机抽取。",
+def thinning_notes(trained: Trained, classifier: ImageClassifier) -> list[Note]:
+    """Notes on the rows and features of the training table that a request has no room for."""
+    (rows, features), notes = trained.table.values.shape, []
+    sent_rows, sent_features = classifier.sent or (rows, features)
+    if sent_rows < rows:
+        notes.append(
+            Note(
+                f"A request to Earth Engine has room for {sent_rows:,} of the {rows:,} training pixels. They were "
+                "drawn at random, class by class, for the assessment and for the map alike.",
+                f"Earth Engine 的单次请求只能容纳 {rows:,} 个训练像元中的 {sent_rows:,} 个，"
+                "精度评定和制图均按类别随机抽取。",
+            )
         )
-    ]
+    if sent_features < features:
+        notes.append(
+            Note(
+                f"Earth Engine's forest read the {sent_features} most telling of the {features:,} features.",
+                f"Earth Engine 的随机森林使用了 {features:,} 个特征中最重要的 {sent_features} 个。",
+            )
+        )
+    return notes
 
 
 class ServerTrainer(LocalTrainer):
