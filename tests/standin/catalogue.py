@@ -7,14 +7,12 @@ import numpy as np
 import shapely
 
 from . import other_sensors, sentinel2
-from .errors import Invalid, ServiceError
+from .errors import Invalid
 from .geometry import Geometry
 from .model import INDEX, TIME, Collection, Date, Feature, Image, with_properties
 from .projection import LONLAT, Projection, crs_name
-from .rasters import Layer, open_layers
+from .rasters import Layer, open_layers, stored_bands
 from .registry import type_name
-
-ASSET_TYPES = {"Image": "IMAGE", "ImageCollection": "IMAGE_COLLECTION", "FeatureCollection": "TABLE"}
 
 
 def asset_id(name):
@@ -71,10 +69,10 @@ class Catalogue:
         else:
             layers = open_layers(source)[0]
         named = zip(bands or layers, layers.values(), strict=True)
-        stored = [(layer if nodata is None else layer.without(nodata)).band(band) for band, layer in named]
+        stored = {band: layer if nodata is None else layer.without(nodata) for band, layer in named}
         if "date" in extra:
             extra[TIME] = Date.of(str(extra.pop("date"))).millis
-        image = Image(stored, extra, next(iter(layers.values())).footprint())
+        image = Image(stored_bands(stored, int(collection)), extra, next(iter(layers.values())).footprint())
         if collection:
             self._append(name, image)
         else:
@@ -122,9 +120,3 @@ class Catalogue:
         if type_name(asset) != kind:
             raise Invalid(f"Expected asset '{name}' to be {kind}, found '{type_name(asset)}'.")
         return asset
-
-    def describe(self, name):
-        if (asset := self.find(asset_id(name))) is None:
-            raise ServiceError(f"Asset '{asset_id(name)}' not found.", 404)
-        bands = {"bands": [{"id": band} for band in asset.names]} if isinstance(asset, Image) else {}
-        return {"type": ASSET_TYPES[type_name(asset)], "name": name, "id": asset_id(name), **bands}

@@ -1,3 +1,5 @@
+import uuid
+
 import ee
 import numpy as np
 import pytest
@@ -30,7 +32,7 @@ def upload(server):
     """Arrays as an image on the test grid."""
 
     def upload(**bands):
-        name = f"projects/stand-in/assets/{len(server.catalogue.assets)}"
+        name = f"projects/uploads/assets/{uuid.uuid4().hex}"
         server.add_image(name, {k: np.ma.atleast_2d(v) for k, v in bands.items()}, crs=CRS, transform=TRANSFORM)
         return ee.Image(name)
 

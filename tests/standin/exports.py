@@ -3,32 +3,61 @@
 import csv
 import io
 import json
-from dataclasses import replace
 
 import numpy as np
 from rasterio import Affine
 
-from .catalogue import asset_id
-from .compute import evaluate
+from .demand import on_grid
 from .describe import describe
 from .errors import EXPORT_MAX_PIXELS, EXPORT_SCALE, NotModelled, ServiceError
-from .model import INDEX
-from .render import covering, geotiff, read, requested_grid
+from .model import INDEX, Collection, Feature, Image
+from .rasters import Layer, stored_bands
+from .registry import type_name
+from .render import check_fields, covering, geotiff, read, requested_grid
+from .tiles import TILE
 
 TYPE_NAMES = {"uint8": "Byte", "int8": "Int16", "uint16": "UInt16", "uint32": "UInt32"}
+PYRAMIDS = ("MEAN", "SAMPLE", "MIN", "MAX", "MODE", "MEDIAN")
 
 
 def _value(wrapped, default):
     return int(wrapped["value"] if isinstance(wrapped, dict) else wrapped or default)
 
 
+def check_asset_options(options):
+    """What the service refuses before it starts a task."""
+    check_fields(options, ("earthEngineDestination", "tileSize", "pyramidingPolicy", "pyramidingPolicyOverrides"))
+    for policy in (options.get("pyramidingPolicy", "MEAN"), *options.get("pyramidingPolicyOverrides", {}).values()):
+        if policy not in PYRAMIDS:
+            raise ServiceError(f"Invalid value at 'asset_export_options.pyramiding_policy': \"{policy}\".")
+
+
+def _tile(options):
+    if (side := _value(options.get("tileSize"), TILE)) < 1:
+        raise ServiceError("The tile size must be positive.")
+    return side
+
+
+def _stored_table(collection):
+    """A table asset holds only numbers and text, and has an order and ids of its own."""
+    rows = []
+    for position in np.random.default_rng(0).permutation(len(collection.elements)).tolist():
+        feature = collection.elements[position]
+        properties = {key: value for key, value in feature.properties.items() if value is not None}
+        for key, value in properties.items():
+            if not isinstance(value, int | float | str):
+                raise ServiceError(f"Unable to encode value '{key}' of a feature: invalid type {type_name(value)}.")
+        rows.append(Feature(feature.geometry, properties | {INDEX: f"{len(rows):020x}"}))
+    return Collection(rows)
+
+
 class Exporter:
-    """Each export returns where its results are: paths, or an asset id."""
+    """Each export does its work, and returns a function that publishes it and gives the paths or the asset's id."""
 
     file_side = 65536  # An image wider or taller than this arrives as several files.
 
-    def __init__(self, catalogue, drive, buckets):
-        self.catalogue, self.drive, self.buckets = catalogue, drive, buckets
+    def __init__(self, assets, drive, buckets):
+        self.assets, self.drive, self.buckets = assets, drive, buckets
 
     def image(self, image, request):
         if not image.bands:
@@ -48,12 +77,16 @@ class Exporter:
             raise ServiceError("Cannot export array bands.")
         if "assetExportOptions" not in request:
             return self._geotiffs(image, grid, request)
-        name, bands = self._new_asset(request), {}
-        for band, (values, mask) in zip(image.bands, evaluate(image.bands, grid.pixels()), strict=True):
-            bands[band.name] = np.ma.array(values.astype(band.type.storage), mask=mask == 0).reshape(grid.height, -1)
-        self.catalogue.add_image(name, bands, crs=grid.projection.crs, transform=grid.projection.transform)
-        self.catalogue.assets[name].properties |= {k: v for k, v in image.properties.items() if k != "system:id"}
-        return [name]
+        options, layers = request["assetExportOptions"], {}
+        name = self._vacancy(request)
+        if unknown := options.get("pyramidingPolicyOverrides", {}).keys() - set(image.names):
+            raise ServiceError(f"The pyramiding policy names a band that the image lacks: '{min(unknown)}'.")
+        for band, both in zip(image.bands, on_grid(image, grid, _tile(options)), strict=True):
+            values, mask = (each.reshape(grid.height, grid.width) for each in both)
+            layers[band.name] = Layer.of_array(values.astype(band.type.storage, copy=False), grid.projection, mask)
+        bands = stored_bands(layers, scenes=0)
+        asset = Image(bands, {**image.properties, "system:id": name}, bands[0].node.source.footprint)
+        return lambda: self._store(request, asset)
 
     def _geotiffs(self, image, grid, request):
         if request["fileExportOptions"].get("fileFormat") != "GEO_TIFF":
@@ -67,29 +100,31 @@ class Exporter:
             found = f"{types[0]} and {types[1]}"
             raise ServiceError(f"Exported bands must have compatible data types; found inconsistent types: {found}.")
         nodata = options.get("noData", {}).get("floatValue")
-        size, shard = options.get("tileDimensions"), _value(options.get("tileSize"), 256)
+        size, shard = options.get("tileDimensions"), _tile(options)
         across, down = (size["width"], size["height"]) if size else (self.file_side, self.file_side)
         if size and (across % shard or down % shard):
             raise ServiceError(f"File dimensions must be a multiple of the shard size ({shard}).")
-        layers = read(image, grid, lambda dtype: nodata if nodata is not None else np.nan if dtype.kind == "f" else 0)
+        blank = nodata if nodata is not None else np.nan if types[0].startswith("Float") else 0
+        layers = read(image, grid, lambda _: blank, shard)
         corners = [(row, col) for row in range(0, grid.height, down) for col in range(0, grid.width, across)]
         driver, files = "COG" if options.get("cloudOptimized") else "GTiff", []
         for row, col in corners:
             part = [layer[row : row + down, col : col + across] for layer in layers]
             content = geotiff(part, image.names, grid.projection.then(Affine.translation(col, row)), nodata, driver)
-            files.append(self._write(request, f"-{row:010}-{col:010}.tif" if len(corners) > 1 else ".tif", content))
-        return files
+            files.append((f"-{row:010}-{col:010}.tif" if len(corners) > 1 else ".tif", content))
+        return lambda: [self._write(request, *each) for each in files]
 
     def table(self, collection, request):
         if "assetExportOptions" in request:
             if not all(each.geometry for each in collection.elements):
                 raise ServiceError("Unable to export features with null geometry.")
-            name = self._new_asset(request)
-            self.catalogue.assets[name] = replace(collection, properties={})
-            return [name]
+            if not collection.elements:
+                raise ServiceError("Table is empty.")
+            self._vacancy(request)
+            return lambda: self._store(request, _stored_table(collection))
         features, file_format = describe(collection.elements), request["fileExportOptions"].get("fileFormat")
         if file_format == "GEO_JSON":
-            return [
+            return lambda: [
                 self._write(
                     request, ".geojson", json.dumps({"type": "FeatureCollection", "features": features}).encode()
                 )
@@ -104,14 +139,16 @@ class Exporter:
         for each in features:
             shape = json.dumps(each["geometry"] or {"type": "MultiPoint", "coordinates": []}, separators=(",", ":"))
             writer.writerow(each["properties"] | {INDEX: each.get("id"), ".geo": shape})
-        return [self._write(request, ".csv", text.getvalue().encode())]
+        return lambda: [self._write(request, ".csv", text.getvalue().encode())]
 
-    def _new_asset(self, request):
+    def _vacancy(self, request):
         destination = request["assetExportOptions"]["earthEngineDestination"]
-        name = asset_id(destination["name"])
-        if name in self.catalogue.assets and not destination.get("overwrite"):
-            raise ServiceError(f"Cannot overwrite asset '{name}'.")
-        return name
+        return self.assets.vacancy(destination["name"], destination.get("overwrite"))
+
+    def _store(self, request, asset):
+        # Asked again, since the folder may have gone or the name been taken meanwhile.
+        self.assets.store(name := self._vacancy(request), asset)
+        return [name]
 
     def _write(self, request, suffix, content):
         options = request["fileExportOptions"]

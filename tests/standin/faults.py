@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .meter import Payer
+
 ERRORS = {
     "429": (429, "Too Many Requests: Request was rejected because the request rate or concurrency limit was exceeded."),
     "500": (500, "An internal error has occurred."),
@@ -36,12 +38,13 @@ ERRORS = {
     ),
     "no-project": (404, "Project 'projects/{project}' not found or deleted."),
 }
+TASK_REASONS = {"memory": ERRORS["memory"][1], "timeout": ERRORS["timeout"][1]}
 # "hang" answers nothing for a while. "lost" does the work, then closes the connection without a reply.
 KINDS = (*ERRORS, "hang", "lost")
 
 
-@dataclass
-class Request:
+@dataclass(eq=False)
+class Request(Payer):
     """One entry of the request log."""
 
     method: str  # The endpoint, such as "value:compute".
@@ -49,6 +52,7 @@ class Request:
     body: bytes = b""
     authorized: bool = False  # Whether credentials came with it.
     status: int | None = None  # None until answered, and if the reply was withheld.
+    workload_tag: str | None = None
 
     def __repr__(self):
         return f"Request({self.method}, {self.size} bytes, {self.status})"
@@ -76,6 +80,21 @@ class Fault:
             return False
         if self.after:
             self.after -= 1
+            return False
+        self.fired += 1
+        return True
+
+
+@dataclass
+class TaskFault:
+    state: str
+    reason: str
+    times: int | None
+    when: Callable | None
+    fired: int = 0
+
+    def strikes(self, request):
+        if self.fired == self.times or (self.when and not self.when(request)):
             return False
         self.fired += 1
         return True

@@ -9,6 +9,10 @@ from . import algorithms  # noqa: F401  (fills the registry)
 from .errors import ServiceError
 from .model import Function
 from .registry import invoke
+from .tiles import traced
+
+# An image that one of these gives was there already.
+FETCHERS = ("Image.load", "List.", "Dictionary.get", "Element.", "Collection.first", "Collection.iterate")
 
 
 def interpret(expression, catalogue):
@@ -123,6 +127,7 @@ class _Graph:
             return (yield self.value(nodes.get("trueCase" if condition else "falseCase", null), bound, memo))
         arguments = yield from self.values(nodes.items(), bound, memo)
         if name:
-            return invoke(name, arguments, self.catalogue)
+            result = invoke(name, arguments, self.catalogue)
+            return result if name.startswith(FETCHERS) else traced(result, arguments.values())
         function = yield self.reference(content["functionReference"], bound, memo)
-        return function.call(*(arguments.get(each) for each in function.names))
+        return traced(function.call(*(arguments.get(each) for each in function.names)), arguments.values())

@@ -6,6 +6,29 @@ import numpy as np
 CRS, TRANSFORM = "EPSG:32650", [10, 0, 603000, 0, -10, 3548400]
 L1C, L2A = "COPERNICUS/S2_HARMONIZED", "COPERNICUS/S2_SR_HARMONIZED"
 CLOUD_SCORE = "GOOGLE/CLOUD_SCORE_PLUS/V1/S2_HARMONIZED"
+PINNED = {"crs": CRS, "crsTransform": TRANSFORM}
+ROOT = "projects/stand-in/assets/"
+
+
+def finish(server, task):
+    task.start()
+    server.release_tasks()
+    return task.status()
+
+
+def exists(name):
+    try:
+        return bool(ee.data.getAsset(name))
+    except ee.EEException:
+        return False
+
+
+def to_asset(server, image, name, width, height, **options):
+    """The status of an export to the root folder, which is made if it is missing."""
+    if not exists(ROOT):
+        ee.data.createFolder(ROOT)
+    region = box(0, 0, width, height)
+    return finish(server, ee.batch.Export.image.toAsset(image, "d", ROOT + name, region=region, **PINNED, **options))
 
 
 def grid(width, height, crs=CRS, transform=TRANSFORM):

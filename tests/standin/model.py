@@ -22,13 +22,29 @@ class Node:
 
     With no inputs, `run(pixels)`. With inputs, `run(*their results)`. With `move`, the inputs are evaluated on other
     pixels: `move(pixels)` gives those and an index, and then `run(index, *results)`.
+
+    The rest is for the tile cap and the meter. `reads` are the steps that it needs, as inputs or by evaluating them
+    itself. It may read a stored `source`, be needed only `within` a geometry, or force a projection on its inputs.
     """
 
-    __slots__ = ("arrays", "inputs", "move", "run")
+    __slots__ = ("arrays", "classifies", "constant", "forces", "inputs", "move", "reads", "run", "source", "within")
 
-    def __init__(self, run, inputs=(), move=None, arrays=False):
+    def __init__(self, run, inputs=(), move=None, arrays=False, *, constant=False, reads=(), source=None, forces=None):
         self.run, self.inputs, self.move = run, inputs, move
         self.arrays = arrays or any(node.arrays for node in inputs)
+        self.constant = all(node.constant for node in inputs) if inputs else constant
+        self.reads, self.source, self.forces = inputs or reads, source, forces
+        self.within, self.classifies = None, False
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where a stored band comes from."""
+
+    key: object  # The same for all bands of one image.
+    grid: object
+    footprint: Geometry
+    scenes: float  # What reading it counts as, in scenes of the catalogue. An asset is 0.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -73,7 +89,7 @@ def constant_band(value, name="constant", kind=None, masked=False):
     def run(pixels):
         return np.broadcast_to(value, (pixels.size, *value.shape)), ~pixels.everywhere if masked else pixels.everywhere
 
-    return Band(name, kind, Node(run, arrays=value.ndim > 0))
+    return Band(name, kind, Node(run, arrays=value.ndim > 0, constant=True))
 
 
 @dataclass(eq=False, slots=True)
@@ -89,6 +105,8 @@ class Image:
     footprint: Geometry | None = None  # None is the whole Earth.
     region: Geometry | None = None  # What an export covers, if not the footprint.
     scaled: bool = False  # Whether an export has been told its pixel size.
+    origin: object = None  # See tiles.py, which also takes `reach` from the algorithm that sets it.
+    reach: Callable | None = None
 
     def __post_init__(self):
         if len(self.bands) > 1 and len(set(names := self.names)) < len(names):
@@ -114,6 +132,10 @@ class Image:
     def computed(self, bands):
         """Other bands on the same footprint. Computation drops the metadata."""
         return Image(list(bands), {}, self.footprint)
+
+    def reaching(self, reach):
+        """This result of a neighbourhood operation, whose inputs' tiles gain `reach(projection)` columns and rows."""
+        return replace(self, reach=reach)
 
     def select(self, selectors):
         chosen, by_name = [], {band.name: band for band in self.bands}

@@ -5,19 +5,27 @@ import logging
 import threading
 import uuid
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from .errors import ServiceError
+from .meter import Payer
 
 FINISHED = ("SUCCEEDED", "FAILED", "CANCELLED")
 
 
-def _now():
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%f}Z"
+_last, _clock = datetime.now(UTC), threading.Lock()
+
+
+def now():
+    """A timestamp that is later than any before it, even where the clock is coarse."""
+    global _last
+    with _clock:
+        _last = max(datetime.now(UTC), _last + timedelta(microseconds=1))
+        return f"{_last:%Y-%m-%dT%H:%M:%S.%f}Z"
 
 
 @dataclass(eq=False)
-class Operation:
+class Operation(Payer):
     name: str
     type: str
     request: dict = field(repr=False)
@@ -25,7 +33,11 @@ class Operation:
     error: str | None = None
     results: list = field(default_factory=list)  # The files written, or the asset made.
     progress: float = 0.0
-    created: str = field(default_factory=_now)
+    created: str = field(default_factory=now)
+    updated: str = field(default_factory=now)
+
+    def enter(self, state, error=None):
+        self.error, self.updated, self.state = error, now(), state
 
     @property
     def description(self):
@@ -41,15 +53,17 @@ class Operation:
             "attempt": 1,
             "createTime": self.created,
             "startTime": self.created,
-            "updateTime": _now(),
+            "updateTime": self.updated,
             # Like any proto3 field, it is left out at zero.
             **({"progress": self.progress} if self.progress else {}),
         }
         reply = {"name": self.name, "metadata": metadata}
-        if self.state == "SUCCEEDED":
+        if metadata["state"] in FINISHED:
+            metadata |= {"endTime": self.updated, "batchEecuUsageSeconds": self.hours * 3600}
+        if metadata["state"] == "SUCCEEDED":
             metadata["destinationUris"] = [self._address()]
             reply |= {"done": True, "response": {"@type": "type.googleapis.com/google.protobuf.Empty"}}
-        elif self.state in FINISHED:
+        elif metadata["state"] in FINISHED:
             reply |= {"done": True, "error": {"code": 1 if self.state == "CANCELLED" else 3, "message": self.error}}
         return reply
 
@@ -62,8 +76,8 @@ class Operation:
 
 
 class Tasks:
-    def __init__(self):
-        self.operations, self.outcomes = [], []
+    def __init__(self, meter):
+        self.meter, self.operations, self.outcomes = meter, [], []
         self.released = threading.Event()
         self.released.set()
         self._threads, self._lock = [], threading.Lock()
@@ -76,7 +90,7 @@ class Tasks:
             if not any(each.name == name for each in self.operations):
                 operation = Operation(name, kind, request)
                 self.operations.append(operation)
-                outcome = self.outcomes.pop(0) if self.outcomes else None
+                outcome = next((each for each in self.outcomes if each.strikes(request)), None)
                 self._threads.append(threading.Thread(target=self._run, args=(operation, work, outcome), daemon=True))
                 self._threads[-1].start()
         return self.find(name)
@@ -90,26 +104,34 @@ class Tasks:
     def cancel(self, operation):
         with self._lock:
             if operation.state not in FINISHED:
-                operation.error, operation.state = "Cancelled.", "CANCELLED"
+                operation.enter("CANCELLED", "Cancelled.")
 
     def _run(self, operation, work, outcome):
         with self._lock:
             if operation.state == "PENDING":
-                operation.state, operation.progress = "RUNNING", 0.5
+                operation.progress = 0.5
+                operation.enter("RUNNING")
         self.released.wait()
         if operation.state == "CANCELLED":
-            return
+            return None
         try:
-            if not outcome:
-                operation.results, outcome = work(), ("SUCCEEDED", None)
+            if outcome:
+                return self._end(operation, outcome.state, outcome.reason)
+            with self.meter.charging(operation):
+                publish = work()
+            self._end(operation, "SUCCEEDED", publish=publish)
         except ServiceError as error:
-            outcome = "FAILED", str(error)
+            self._end(operation, "FAILED", str(error))
         except Exception as error:
             logging.getLogger(__name__).exception("The stand-in failed")
-            outcome = "FAILED", f"Stand-in bug: {error!r}"
+            self._end(operation, "FAILED", f"Stand-in bug: {error!r}")
+
+    def _end(self, operation, state, error=None, publish=list):
+        """A task that was cancelled while it worked publishes nothing."""
         with self._lock:
             if operation.state != "CANCELLED":
-                operation.progress, operation.error, operation.state = 1.0, outcome[1], outcome[0]
+                operation.results, operation.progress = publish(), 1.0
+                operation.enter(state, error)
 
     def wait(self):
         for thread in list(self._threads):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from .model import INDEX, TIME, Date, Image
-from .rasters import first_layer
+from .rasters import first_layer, stored_bands
 from .sentinel2 import acquired
 
 SENTINEL_1 = "COPERNICUS/S1_GRD"
@@ -66,5 +66,4 @@ def sentinel1(path, layers, tags):
 
 def _image(layers, properties):
     footprint = next(iter(layers.values())).footprint()
-    bands = [layer.band(name) for name, layer in layers.items()]
-    return Image(bands, properties | {"system:footprint": footprint.in_lonlat()}, footprint)
+    return Image(stored_bands(layers), properties | {"system:footprint": footprint.in_lonlat()}, footprint)

@@ -1,6 +1,7 @@
 """Pixel types. Integers carry their range and are held as int64."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class PixelType:
     def dtype(self):
         return {"int": np.int64, "float": np.float32, "double": np.float64}[self.precision]
 
-    @property
+    @cached_property
     def storage(self):
         """The smallest NumPy type that holds it, which is what a download has."""
         if not self.integer:

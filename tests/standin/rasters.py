@@ -8,14 +8,14 @@ import rasterio
 import shapely
 
 from .geometry import Geometry
-from .model import Band, Node
+from .model import Band, Node, Source
 from .pixeltypes import NAMED
 from .projection import Grid, Projection, cell, crs_name
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One band's pixels. `load()` gives (values, valid), each of shape (height, width)."""
+    """One band's pixels. `load()` gives (values, valid), each of shape (height, width). `valid` may be weights."""
 
     grid: Grid
     dtype: str
@@ -55,11 +55,18 @@ class Layer:
 
         rows, cols, inside = pixels.remember(grid, locate)
         values, valid = self.load()
-        mask = valid[rows, cols] & inside
+        mask = valid[rows, cols] * inside
         return np.where(mask, values[rows, cols], 0).astype(NAMED[self.dtype].dtype), mask
 
-    def band(self, name):
-        return Band(name, NAMED[self.dtype], Node(self.at), self.grid.projection)
+
+def stored_bands(layers, scenes=1, key=None):
+    """The bands of one stored image, from {name: layer}. Reading it counts as so many `scenes` of the catalogue."""
+    grid, footprint = (first := next(iter(layers.values()))).grid, first.footprint()
+    source = Source(key or object(), grid, footprint, scenes)
+    return [
+        Band(name, NAMED[layer.dtype], Node(layer.at, source=source), layer.grid.projection)
+        for name, layer in layers.items()
+    ]
 
 
 def open_layers(path):

@@ -1,6 +1,7 @@
 """Pixels as NPY, GeoTIFF and PNG."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import PIL.Image
@@ -8,7 +9,7 @@ import rasterio
 from rasterio import Affine
 
 from .algorithms.display import visualize
-from .compute import evaluate
+from .demand import on_grid
 from .errors import MAX_GRID_SIDE, MAX_PIXEL_BANDS, MAX_PIXEL_BYTES, NotModelled, ServiceError
 from .model import spread
 from .pixeltypes import union
@@ -62,7 +63,7 @@ def tile_grid(zoom, x, y):
 
 def prepared(image, request):
     """The image with a request's bandIds and visualizationOptions applied."""
-    region = image.region
+    region, origin = image.region, image.origin
     if request.get("bandIds"):
         image = image.with_bands(image.select(request["bandIds"]))
     if options := request.get("visualizationOptions"):
@@ -71,18 +72,17 @@ def prepared(image, request):
         image = visualize(image, None, None, None, low, high, gamma, opacity, options.get("paletteColors"), False)
     if not image.bands:
         raise ServiceError("Expression evaluates to an image with no bands.")
-    image.region = region
-    return image
+    return replace(image, region=region, origin=origin)
 
 
 def _plain(value):
     return value["value"] if isinstance(value, dict) else value
 
 
-def read(image, grid, blank):
+def read(image, grid, blank, export_tile=None):
     """Each band as (height, width) values in its storage type, with `blank(dtype)` where it is masked."""
     layers = []
-    for band, (values, mask) in zip(image.bands, evaluate(image.bands, grid.pixels()), strict=True):
+    for band, (values, mask) in zip(image.bands, on_grid(image, grid, export_tile), strict=True):
         dtype = band.type.storage
         filled = np.where(spread(mask, values) > 0, values, blank(dtype)).astype(dtype)
         layers.append(filled.reshape(grid.height, grid.width, *values.shape[1:]))
@@ -133,7 +133,7 @@ def encode(image, grid, file_format):
         layers = [layer.astype(dtype) for layer in read(image, grid, lowest)]
         return geotiff(layers, image.names, grid.projection, lowest(dtype))
     elif file_format in ("PNG", "JPEG", "AUTO_JPEG_PNG"):
-        colours = evaluate(visualize(image, *[None] * 8, True).bands, grid.pixels())
+        colours = on_grid(replace(visualize(image, *[None] * 8, True), origin=image.origin), grid)
         channels = [np.where(mask, values, 0) for values, mask in colours] + [colours[0][1] * 255]
         picture = PIL.Image.fromarray(np.stack(channels, -1).astype(np.uint8).reshape(grid.height, grid.width, 4))
         picture.convert("RGB").save(buffer, "JPEG") if file_format == "JPEG" else picture.save(buffer, "PNG")

@@ -8,7 +8,7 @@ import numpy as np
 
 from .model import INDEX, TIME, Date, Image
 from .projection import LONLAT, convert
-from .rasters import Layer, first_layer, open_layers
+from .rasters import Layer, first_layer, open_layers, stored_bands
 
 COLLECTIONS = {"L1C": "COPERNICUS/S2_HARMONIZED", "L2A": "COPERNICUS/S2_SR_HARMONIZED"}
 CLOUD_SCORE = "GOOGLE/CLOUD_SCORE_PLUS/V1/S2_HARMONIZED"
@@ -18,6 +18,7 @@ QA60_GAP = Date.of("2022-01-25"), Date.of("2024-02-29")
 OPAQUE, CIRRUS = 1 << 10, 1 << 11
 SNOW, SNOW_FROM = "MSK_CLASSI_SNOW_ICE", Date.of("2024-02-01")
 CLEAR_SCORE, CLOUDY_SCORE = 0.9, 0.1
+SCORE_SCENES = 0.1  # For the meter: a score is one band, where a scene has a dozen.
 
 
 @dataclass(eq=False)
@@ -67,18 +68,18 @@ class Scene:
         return self.finest.then(judge)
 
     @cached_property
-    def bands(self):
+    def harmonised(self):
         def harmonise(values, valid):
             return (values.astype(np.int32) + self.offset).clip(0, 65535).astype(np.uint16), valid
 
-        bands = []
+        bands = {}
         for name in BANDS[self.level]:
             dtype = "uint8" if name == "SCL" else "uint16"
             if name in self.layers:
                 layer = self.layers[name].without(0).then(harmonise if name in SPECTRAL else lambda *both: both, dtype)
             else:
                 layer = self.finest.filled(0, dtype, valid=False)
-            bands.append(layer.band(name))
+            bands[name] = layer
         return bands
 
     @cached_property
@@ -106,16 +107,16 @@ class Scene:
             "zero": lambda: self.finest.filled(0, "uint16"),
             "masked": lambda: self.finest.filled(0, "uint16", valid=False),
         }[self.qa60]()
-        bands = [*self.bands, qa60.band("QA60")]
+        bands = self.harmonised | {"QA60": qa60}
         if snow := self.snow or self.layers.get(SNOW):
-            bands.append(snow.whole().then(lambda v, ok: (v, ok & (self.time >= SNOW_FROM)), "uint8").band(SNOW))
-        return Image(bands, self.properties, self.footprint)
+            bands[SNOW] = snow.whole().then(lambda v, ok: (v, ok & (self.time >= SNOW_FROM)), "uint8")
+        return Image(stored_bands(bands, key=self), self.properties, self.footprint)
 
     @cached_property
     def score_image(self):
         score = self.cloudy.then(lambda cloudy, ok: (np.where(cloudy, CLOUDY_SCORE, CLEAR_SCORE), ok), "float32")
         properties = {INDEX: self.index, TIME: self.time.millis, "MGRS_TILE": self.tile}
-        return Image([score.band("cs"), score.band("cs_cdf")], properties, self.footprint)
+        return Image(stored_bands({"cs": score, "cs_cdf": score}, SCORE_SCENES), properties, self.footprint)
 
 
 def mgrs_tile(lon, lat):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import tempfile
 import threading
 from contextlib import suppress
@@ -9,10 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from .assets import Assets
 from .catalogue import Catalogue
 from .errors import MAX_REQUEST_BYTES, ServiceError
 from .exports import Exporter
-from .faults import ERRORS, KINDS, Fault, Request
+from .faults import ERRORS, KINDS, TASK_REASONS, Fault, Request, TaskFault
+from .meter import Meter
 from .operations import Tasks
 from .service import ROUTES, Service, discovery, route
 
@@ -33,9 +36,10 @@ class StandIn:
         self.drive = Path(drive or Path(self._scratch.name, "drive"))
         self.buckets = Path(buckets or Path(self._scratch.name, "buckets"))
         self.requests, self.faults = [], []
-        self._tasks, self.exporter = Tasks(), Exporter(self.catalogue, self.drive, self.buckets)
+        self.meter, self._assets = Meter(), Assets(self.catalogue)
+        self._tasks, self.exporter = Tasks(self.meter), Exporter(self._assets, self.drive, self.buckets)
         self.operations = self._tasks.operations
-        self._service = Service(self.catalogue, self._tasks, self.exporter)
+        self._service = Service(self.catalogue, self._assets, self._tasks, self.exporter)
         self._port, self._lock, self._closing = port, threading.Lock(), threading.Event()
 
     def __enter__(self):
@@ -84,9 +88,18 @@ class StandIn:
         """Refuse every call: "unregistered", "disabled", "permission", "no-project" or "unauthenticated"."""
         return self.fail("*", kind, None)
 
-    def fail_task(self, reason="Internal error.", state="FAILED"):
-        """End the next export as "FAILED" or "CANCELLED", with this reason and no output."""
-        self._tasks.outcomes.append((state, reason))
+    def fail_task(self, reason="Internal error.", state="FAILED", times=1, when=None):
+        """End the next `times` exports (None: all) as "FAILED" or "CANCELLED", with this reason and no output.
+
+        "memory" and "timeout" stand for the service's words. Only exports count that have a true `when(request)`,
+        which gets the request's JSON. The fault that is returned counts its strikes in `fired`.
+        """
+        self._tasks.outcomes.append(TaskFault(state, TASK_REASONS.get(reason, reason), times, when))
+        return self._tasks.outcomes[-1]
+
+    def assets(self):
+        """The ids of the images and tables that exports made and that still exist."""
+        return sorted(self._assets.exported)
 
     def hold_tasks(self):
         """Keep new exports RUNNING until `release_tasks`."""
@@ -98,18 +111,22 @@ class StandIn:
         self._tasks.wait()
 
     def reset(self):
-        """Forget faults, requests and exports, so that one server can serve many tests. Assets and files stay."""
+        """Forget all but the catalogue and the files written, so that one server can serve many tests."""
         for operation in self.operations:
             self._tasks.cancel(operation)
         self.release_tasks()
         for entries in (self.faults, self.requests, self.operations, self._tasks.outcomes):
             entries.clear()
+        self._assets.reset()
+        self.meter.hours = 0.0
 
     def respond(self, verb, address, body, authorized):
         """(status, JSON or bytes), or None to close the connection without a reply."""
         parts = urlsplit(address)
         endpoint, project, path = route(verb, unquote(parts.path))
-        request = Request(endpoint, len(body), body, authorized)
+        request, query = Request(endpoint, len(body), body, authorized), dict(parse_qsl(parts.query))
+        tag = re.search(rb'"workloadTag":\s*"([^"]*)"', body)
+        request.workload_tag = tag[1].decode() if tag else query.get("workloadTag")
         with self._lock:
             self.requests.append(request)
             fault = next((each for each in self.faults if each.strikes(request)), None)
@@ -125,8 +142,10 @@ class StandIn:
             if endpoint == "discovery":
                 status, reply = 200, discovery(self.url)
             else:
-                given = json.loads(body, parse_constant=_not_json) if body else dict(parse_qsl(parts.query))
-                status, reply = 200, self._service.answer(endpoint, project, path, given)
+                given = json.loads(body, parse_constant=_not_json) if body else {}
+                given |= {key: query[key] for key in ("assetId", "workloadTag") if key in query}
+                with self.meter.charging(request):
+                    status, reply = 200, self._service.answer(endpoint, project, path, given)
         except ServiceError as error:
             status, reply = error.code, error.body()
         except Exception as error:

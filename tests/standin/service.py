@@ -6,14 +6,17 @@ import uuid
 
 from . import render
 from .describe import describe
-from .errors import PAGE_SIZE, ServiceError
+from .errors import PAGE_SIZE, NotModelled, ServiceError
+from .exports import check_asset_options
 from .graph import interpret
+from .meter import payer
 from .registry import PUBLISHED, coerce, type_name
 
 EXPORT_FIELDS = ("expression", "description", "requestId", "workloadTag", "maxWorkers", "priority")
 EXPORT_FIELDS += ("fileExportOptions", "assetExportOptions")
 PIXEL_FIELDS = ("expression", "fileFormat", "grid", "bandIds", "visualizationOptions", "workloadTag")
 TABLES_KEPT = 16
+WORKLOAD_TAG = r"[a-z0-9]([-_a-z0-9]{0,61}[a-z0-9])?"
 
 # name: (HTTP method, path after projects/PROJECT, handler)
 ROUTES = {
@@ -31,8 +34,10 @@ ROUTES = {
     "operations:list": ("GET", r"/operations", "list_operations"),
     "operations:get": ("GET", r"/operations/[^/:]+", "operation"),
     "operations:cancel": ("POST", r"/operations/[^/:]+:cancel", "cancel"),
+    "assets:create": ("POST", r"/assets", "create_asset"),
     "assets:get": ("GET", r"/assets/[^:]*", "asset"),
-    "assets:delete": ("DELETE", r"/assets/[^:]+", "delete_asset"),
+    "assets:list": ("GET", r"(/assets/[^:]*)?:listAssets", "list_assets"),
+    "assets:delete": ("DELETE", r"/assets/[^:]*", "delete_asset"),
 }
 
 
@@ -58,17 +63,27 @@ def discovery(url):
         "parameters": {"name": {"location": "path", "required": True, "type": "string"}},
         "response": {"type": "any"},
     }
+    # It also predates a project's root folder, whose id is empty, and workload tags on pictures.
+    resources = document["resources"]["projects"]["resources"]
+    for method in resources["assets"]["methods"].values():
+        for parameter in method["parameters"].values():
+            if "pattern" in parameter:
+                parameter["pattern"] = parameter["pattern"].replace("/assets/.+", "/assets/.*")
+    for kind in ("maps", "thumbnails"):
+        resources[kind]["methods"]["create"]["parameters"]["workloadTag"] = {"location": "query", "type": "string"}
     return document
 
 
 class Service:
-    def __init__(self, catalogue, tasks, exporter):
-        self.catalogue, self.tasks, self.exporter = catalogue, tasks, exporter
+    def __init__(self, catalogue, assets, tasks, exporter):
+        self.catalogue, self.assets, self.tasks, self.exporter = catalogue, assets, tasks, exporter
         self.tables, self.pictures = {}, {}
 
     def answer(self, endpoint, project, path, request):
         if endpoint not in ROUTES:
             raise ServiceError(f"The stand-in has no endpoint at {path}.", 404)
+        if not re.fullmatch(WORKLOAD_TAG, tag := str(request.get("workloadTag", "none"))):
+            raise ServiceError(f"Invalid workload tag: '{tag}'. It must match {WORKLOAD_TAG}.")
         return getattr(self, ROUTES[endpoint][2])(project, path, request)
 
     def evaluate(self, request, kind="Object"):
@@ -92,14 +107,19 @@ class Service:
         if not re.fullmatch(r"(\w+-\d+)?", token := request.get("pageToken") or ""):
             raise ServiceError("Invalid page token.")
         key, _, start = (token or f"{uuid.uuid4().hex}-0").partition("-")
-        rows = self.tables.get(key) or self.evaluate(request, "FeatureCollection").elements
+        if key in self.tables:
+            # The rows are kept only to save time here. Each page is charged as if they were computed again.
+            rows, payer().hours, payer().classified = self.tables[key]
+        else:
+            rows = self.evaluate(request, "FeatureCollection").elements
         end = int(start) + min(int(request.get("pageSize") or PAGE_SIZE), PAGE_SIZE)
         reply = {"type": "FeatureCollection"}
         # An empty list is left out of the reply, as in any proto3 message.
         if page := describe(rows[int(start) : end]):
             reply["features"] = page
         if end < len(rows):
-            self.tables = dict([*self.tables.items(), (key, rows)][-TABLES_KEPT:])
+            kept = rows, payer().hours, payer().classified
+            self.tables = dict([*self.tables.items(), (key, kept)][-TABLES_KEPT:])
             return reply | {"nextPageToken": f"{key}-{end}"}
         self.tables = {other: kept for other, kept in self.tables.items() if other != key}
         return reply
@@ -136,6 +156,7 @@ class Service:
             )
         if ("fileExportOptions" in request) == ("assetExportOptions" in request):
             raise ServiceError("Exactly one destination is required.")
+        check_asset_options(request.get("assetExportOptions", {}))
         return self.tasks.start(
             project, label, request, lambda: write(self.evaluate(request, kind), request)
         ).describe()
@@ -160,9 +181,17 @@ class Service:
         return {}
 
     def asset(self, project, path, _):
-        name = f"projects/{project}{path}"
-        return {"type": "FOLDER", "name": name} if path == "/assets/" else self.catalogue.describe(name)
+        return self.assets.describe(f"projects/{project}{path}")
+
+    def create_asset(self, project, _, request):
+        if request.get("type") != "FOLDER":
+            raise NotModelled("creating assets other than folders")
+        return self.assets.create_folder(f"projects/{project}/assets/{request.get('assetId', '')}")
+
+    def list_assets(self, project, path, _):
+        found = self.assets.listed(f"projects/{project}{path.removesuffix(':listAssets') or '/assets/'}")
+        return {"assets": found} if found else {}
 
     def delete_asset(self, project, path, _):
-        self.catalogue.assets.pop(self.catalogue.describe(f"projects/{project}{path}")["id"], None)
+        self.assets.delete(f"projects/{project}{path}")
         return {}

@@ -111,5 +111,5 @@ def test_registered_assets(empty):
     county = ee.FeatureCollection("WM/geoLab/geoBoundaries/600/ADM2").filterBounds(point(0, 0))
     assert county.aggregate_array("n").getInfo() == ["a"]
     assert ee.data.getAsset("ESA/WorldCover/v200")["type"] == "IMAGE_COLLECTION"
-    with pytest.raises(ee.EEException, match="not found"):
+    with pytest.raises(ee.EEException, match="does not exist"):
         ee.data.getAsset("projects/stand-in/assets/absent")

@@ -12,21 +12,14 @@ import PIL.Image
 import pytest
 import rasterio
 
-from tests.standin.helpers import CRS, L1C, TRANSFORM, box, grid, pixels, point, row
+from tests.standin.helpers import CRS, L1C, PINNED, TRANSFORM, box, finish, grid, pixels, point
 
 pytestmark = [pytest.mark.earthengine, pytest.mark.usefixtures("server")]
-PINNED = {"crs": CRS, "crsTransform": TRANSFORM}
 
 
 @pytest.fixture
 def no_backoff(monkeypatch):
     monkeypatch.setattr("googleapiclient.http.random.random", lambda: 0)
-
-
-def finish(server, task):
-    task.start()
-    server.release_tasks()
-    return task.status()
 
 
 def small_export():
@@ -91,14 +84,6 @@ def test_cloud_storage_export_in_several_files(server):
     finish(server, ee.batch.Export.image.toCloudStorage(ee.Image(1).byte(), "d", "bucket", "a/map", **options))
     names = sorted(path.name for path in (server.buckets / "bucket/a").iterdir())
     assert names == ["map-0000000000-0000000000.tif", "map-0000000000-0000000256.tif"]
-
-
-def test_asset_export(server, upload):
-    name, image = "projects/stand-in/assets/map", upload(a=np.ma.masked_equal([4, 0], 0))
-    for state in ("COMPLETED", "FAILED"):
-        task = ee.batch.Export.image.toAsset(image, "d", name, region=box(0, 0, 2, 1), **PINNED)
-        assert finish(server, task)["state"] == state
-    assert row(ee.Image(name), 2) == [4, None]
 
 
 def test_table_export(server):

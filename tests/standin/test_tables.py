@@ -140,6 +140,15 @@ def test_probabilities(upload, training, build):
     assert row(upload(a=x[:, 0], b=x[:, 1]).classify(classifier).arrayGet([2]), 90) == shares[:, 2].tolist()
 
 
+def test_probabilities_follow_the_order_of_first_sight(training):
+    table, forest = training[2], ee.Classifier.smileRandomForest(10)
+    trained = forest.setOutputMode("MULTIPROBABILITY").train(table.sort("k", False), "k", ["a", "b"])
+    shares = np.array(table.classify(trained, "p").aggregate_array("p").getInfo())
+    assert (shares.argmax(1) == 2 - training[1]).mean() > 0.85
+    with pytest.raises(ee.EEException, match="must be set before the classifier is trained"):
+        table.classify(forest.train(table, "k", ["a"]).setOutputMode("MULTIPROBABILITY")).size().getInfo()
+
+
 def test_training_is_strict(training):
     table, forest = training[2], ee.Classifier.smileRandomForest(2)
     for rows, inputs, message in [

@@ -23,15 +23,19 @@ class Classifier:
     mode: str = "CLASSIFICATION"
     inputs: list | None = None
     model: object = None
+    seen: tuple = ()  # The classes, in the order in which the training table first has them.
 
     def output(self):
         """The pixel type of the result, and the function that gives it."""
         require(self.model, "The classifier has not been trained.")
         require(self.mode in self.model.outputs, f"This classifier does not support the {self.mode} output mode.")
         kind = INT32 if self.mode == "CLASSIFICATION" else FLOAT.rank(int(self.mode in ARRAY_MODES))
-        return kind, lambda x: self.model.outputs[self.mode](np.nan_to_num(x, posinf=3e38, neginf=-3e38)).astype(
-            kind.dtype
-        )
+
+        def predict(x):
+            result = self.model.outputs[self.mode](np.nan_to_num(x, posinf=3e38, neginf=-3e38)).astype(kind.dtype)
+            return result[:, self.seen] if self.mode == "MULTIPROBABILITY" else result
+
+        return kind, predict
 
 
 @algorithm("Classifier.smileRandomForest")
@@ -70,6 +74,7 @@ def written_trees(texts):
 @algorithm("Classifier.setOutputMode")
 def set_output_mode(classifier, mode):
     require(mode in MODES, f"Unknown output mode: '{mode}'.")
+    require(not classifier.seen, "The output mode must be set before the classifier is trained.")
     return replace(classifier, mode=mode)
 
 
@@ -103,7 +108,7 @@ def train(catalogue, classifier, collection, label, inputs, fraction, seed):
         data[:, :-1], data[:, -1].astype(int), *classifier.settings
     )
     catalogue.trained = dict([*catalogue.trained.items(), (key, model)][-TRAINED_KEPT:])
-    return replace(classifier, inputs=inputs, model=model)
+    return replace(classifier, inputs=inputs, model=model, seen=tuple(dict.fromkeys(map(int, data[:, -1]))))
 
 
 @algorithm("Image.classify")
@@ -122,7 +127,9 @@ def classify_image(image, classifier, name):
         values[mask > 0] = predicted[: len(rows)]
         return values, mask
 
-    return image.computed([derive(name, kind, run, bands)])
+    band = derive(name, kind, run, bands)
+    band.node.classifies = True
+    return image.computed([band])
 
 
 @algorithm("FeatureCollection.classify")

@@ -46,6 +46,11 @@ def _longest_side(labels, window):
     return np.max([1 - _lowest(labels, -each) - _lowest(labels, each) for each in (window.cols, window.rows)], axis=0)
 
 
+def _margin(limit):
+    """A component may stretch its whole size limit from a tile, on any side."""
+    return lambda _: (2 * (limit - 1),) * 2
+
+
 def _check(band, limit):
     require(0 < limit <= MAX_COMPONENT_SIZE, f"maxSize must be between 1 and {MAX_COMPONENT_SIZE}.")
     require(band.type.integer, "Segment size calculation on floating point bands is not supported.")
@@ -59,7 +64,8 @@ def connected_pixel_count(image, limit, eight):
 
     for band in image.bands:
         _check(band, limit)
-    return image.computed(Band(b.name, integers(0, limit), Node(partial(run, b)), b.projection) for b in image.bands)
+    bands = [Band(b.name, integers(0, limit), Node(partial(run, b), reads=[b.node]), b.projection) for b in image.bands]
+    return image.computed(bands).reaching(_margin(limit))
 
 
 @algorithm("Image.connectedComponents")
@@ -73,7 +79,8 @@ def connected_components(image, kernel, limit):
         window, labels, own, sides = _label(band, pixels, len(offsets) // 4, limit, _longest_side)
         return _lowest(labels, (window.rows << 32) + window.cols)[own], (own > 0) & (sides <= limit)
 
-    return image.with_bands([Band("labels", INT64, Node(run), band.projection), *image.bands])
+    labels = Band("labels", INT64, Node(run, reads=[band.node]), band.projection)
+    return image.with_bands([labels, *image.bands]).reaching(_margin(limit))
 
 
 @algorithm("Image.reduceConnectedComponents")
@@ -94,5 +101,7 @@ def reduce_connected_components(image, reducer, name, limit):
         return results[own], ~np.isnan(results[own])
 
     return image.computed(
-        Band(b.name, DOUBLE, Node(partial(run, b)), b.projection) for b in image.bands if b is not marker
-    )
+        Band(b.name, DOUBLE, Node(partial(run, b), reads=[b.node, marker.node]), b.projection)
+        for b in image.bands
+        if b is not marker
+    ).reaching(_margin(limit))

@@ -43,7 +43,7 @@ def gather(index, source):
 def reproject(image, crs, transform, scale):
     target = chosen(crs, transform, scale)
     bands = [
-        Band(band.name, band.type, Node(gather, [band.node], lambda pixels: pixels.nearest(target)), target)
+        Band(band.name, band.type, Node(gather, [band.node], lambda p: p.nearest(target), forces=target), target)
         for band in image.bands
     ]
     return replace(image, bands=bands, scaled=True)

@@ -125,6 +125,8 @@ def where(image, test, value):
 
 def _clipped(image, geometry, fractions):
     bands = _within(image.bands, _region(geometry, fractions))
+    for band in bands:
+        band.node.within = geometry
     return replace(image, bands=bands, footprint=overlap(image.footprint, geometry), region=geometry)
 
 

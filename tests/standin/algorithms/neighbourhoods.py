@@ -33,6 +33,10 @@ class Kernel:
         rows, cols = np.nonzero(weights)
         return tuple(zip((cols - x).tolist(), (rows - y).tolist(), strict=True)), weights[rows, cols][:, None]
 
+    def reach(self, projection, times=1):
+        down, across = self.build(projection.scale)[0].shape
+        return times * (across - 1), times * (down - 1)
+
 
 def _kernel(shape, x_radius, y_radius, units, normalize, magnitude):
     require(units in ("pixels", "meters"), "Units must be 'pixels' or 'meters'.")
@@ -101,7 +105,7 @@ def reduce_neighbourhood(image, reducer, kernel, weighting, skip_masked, optimiz
         windowed(f"{band.name}_{output.name}", kind(output, band), band, kernel, partial(function, output))
         for band in image.bands
         for output in reducer.single()
-    )
+    ).reaching(kernel.reach)
 
 
 def _focal(output, image, radius, shape, units, iterations, kernel):
@@ -115,7 +119,7 @@ def _focal(output, image, radius, shape, units, iterations, kernel):
 
     for _ in range(iterations):
         image = image.with_bands(windowed(b.name, output.type(b.type), b, kernel, function) for b in image.bands)
-    return image
+    return image.reaching(partial(kernel.reach, times=iterations))
 
 
 @algorithm("Image.convolve")
@@ -123,7 +127,9 @@ def convolve(image, kernel):
     def function(values, masks, weights, centre):
         return (np.where(masks, values, 0) * weights).sum(0), centre
 
-    return image.with_bands(windowed(band.name, DOUBLE, band, kernel, function) for band in image.bands)
+    return image.with_bands(windowed(band.name, DOUBLE, band, kernel, function) for band in image.bands).reaching(
+        kernel.reach
+    )
 
 
 @algorithm("Image.neighborhoodToBands")
@@ -136,7 +142,7 @@ def neighbourhood_to_bands(image, kernel):
             name, band.type, lambda index, source: gather(index[i], source), [band], lambda p: p.around(offsets)
         )
 
-    return image.computed(shifted(band, i) for band in image.bands for i in range(len(offsets)))
+    return image.computed(shifted(band, i) for band in image.bands for i in range(len(offsets))).reaching(kernel.reach)
 
 
 table("Kernel.", {name: partial(_round_kernel, shape) for name, shape in SHAPES.items()})

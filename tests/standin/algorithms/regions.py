@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compute import evaluate
+from ..demand import at_places
 from ..errors import require
 from ..geometry import Geometry
 from ..model import INDEX, Collection, Feature, Row, own_properties
@@ -58,9 +58,9 @@ def _records(names, columns):
     return records
 
 
-def _sampled(image, pixels, drop, geometries):
+def _sampled(image, pixels, owners, drop, geometries):
     """The positions of the pixels kept, their records, and their centres if asked for."""
-    results = evaluate(image.bands, pixels)
+    results = at_places(image, pixels, owners)
     keep = np.flatnonzero(np.all([mask > 0 for _, mask in results], axis=0) if drop else pixels.everywhere)
     records = _records(image.names, [(values[keep], mask[keep] > 0) for values, mask in results])
     if not geometries:
@@ -75,7 +75,7 @@ def sample_regions(image, collection, properties, scale, crs, tile_scale, geomet
     require(projection != WGS84, "The default WGS84 projection is invalid for aggregations. Specify a scale or crs.")
     features = collection.elements
     pixels, owners, _, _ = _locate([feature.geometry for feature in features], projection)
-    keep, records, centres = _sampled(image, pixels, True, geometries)
+    keep, records, centres = _sampled(image, pixels, owners, True, geometries)
     owners = owners[keep]
     ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
     rows = []
@@ -89,8 +89,8 @@ def sample_regions(image, collection, properties, scale, crs, tile_scale, geomet
     return Collection(rows, {"band_order": image.names})
 
 
-def _table(image, pixels, drop, geometries):
-    _, records, centres = _sampled(image, pixels, drop, geometries)
+def _table(image, pixels, owners, drop, geometries):
+    _, records, centres = _sampled(image, pixels, owners, drop, geometries)
     rows = [Feature(centre, Row({INDEX: str(i)}, records, i)) for i, centre in enumerate(centres)]
     return Collection(rows, {"band_order": image.names})
 
@@ -106,10 +106,11 @@ def _draw(positions, count, seed):
 @algorithm("Image.sample")
 def sample(image, region, scale, crs, factor, count, seed, drop, tile_scale, geometries):
     require(factor is None or count is None, "Cannot specify both 'factor' and 'numPixels'.")
-    pixels, *_ = _locate([_bounded(image, region)], _projection(image, crs, None, scale, tile_scale))
+    pixels, owners, *_ = _locate([_bounded(image, region)], _projection(image, crs, None, scale, tile_scale))
     if factor is not None or count is not None:
         pixels = _subset(pixels, _draw(np.arange(pixels.size), count or round((factor or 0) * pixels.size), seed))
-    return _table(image, pixels, drop, geometries)
+        owners = np.arange(pixels.size)
+    return _table(image, pixels, owners, drop, geometries)
 
 
 @algorithm("Image.stratifiedSample")
@@ -117,14 +118,15 @@ def stratified_sample(image, count, name, region, scale, crs, seed, classes, cou
     band = image.select([name])[0] if name else image.first
     require(band.type.integer, "The class band must be integer typed.")
     require(len(classes or []) == len(counts or []), "classValues and classPoints must have the same length.")
-    pixels, *_ = _locate([_bounded(image, region)], _projection(image, crs, None, scale, tile_scale))
-    results = evaluate([band, *(image.bands if drop else [])], pixels)
+    pixels, owners, *_ = _locate([_bounded(image, region)], _projection(image, crs, None, scale, tile_scale))
+    results = at_places(image, pixels, owners, [band, *(image.bands if drop else [])])
     labels, usable = results[0][0], np.all([mask > 0 for _, mask in results], axis=0)
     wanted = dict(zip(classes or [], counts or [], strict=True))
     drawn = [
         _draw(np.flatnonzero(usable & (labels == k)), wanted.get(k, count), seed) for k in np.unique(labels[usable])
     ]
-    return _table(image, _subset(pixels, np.concatenate([np.zeros(0, int), *drawn])), drop, geometries)
+    positions = np.concatenate([np.zeros(0, int), *drawn])
+    return _table(image, _subset(pixels, positions), positions, drop, geometries)
 
 
 def _weighted(reducer):
@@ -172,8 +174,8 @@ def reduce_region(image, reducer, geometry, scale, crs, transform, best_effort, 
     while best_effort and count() > limit:
         projection = projection.at_scale(projection.scale * 2)
     _check_count(count(), limit, "maxPixels")
-    pixels, _, shares, centred = _locate([geometry], projection, _weighted(reducer))
-    return _reduce(reducer, _names(image, reducer, True), evaluate(image.bands, pixels), shares, centred)
+    pixels, owners, shares, centred = _locate([geometry], projection, _weighted(reducer))
+    return _reduce(reducer, _names(image, reducer, True), at_places(image, pixels, owners), shares, centred)
 
 
 @algorithm("Image.reduceRegions")
@@ -183,7 +185,7 @@ def reduce_regions(image, collection, reducer, scale, crs, transform, tile_scale
     pixels, owners, shares, centred = _locate([each.geometry for each in features], projection, _weighted(reducer))
     if limit is not None:
         _check_count(np.bincount(owners).max(initial=0), limit, "maxPixelsPerRegion")
-    results, names = evaluate(image.bands, pixels), _names(image, reducer, False)
+    results, names = at_places(image, pixels, owners), _names(image, reducer, False)
     points = all(each.geometry and each.geometry.point for each in features)
     if points and reducer.inputs == 1 and all(output.type for output in reducer.outputs):
         stacked = [(o, o.stack(values[None], mask[None])) for values, mask in results for o in reducer.outputs]

@@ -105,4 +105,4 @@ def glcm_texture(image, size, kernel, average):
         require(narrow, "Only 32-bit or smaller integer types are currently supported.")
         shared = derive("pairs", DOUBLE, pairs, [band], lambda pixels: pixels.around(window))
         bands += [derive(f"{band.name}_{name}", DOUBLE, averaged(each), [shared]) for name, each in STATISTICS.items()]
-    return image.computed(bands)
+    return image.computed(bands).reaching(lambda _: (2 * size, 2 * size))
