@@ -18,6 +18,9 @@ def main():
     parser.add_argument("--drive", type=Path, help="where Drive exports go")
     parser.add_argument("--buckets", type=Path, help="where Cloud Storage exports go; default: --drive")
     parser.add_argument("--qa60", choices=("real", "zero", "masked"), help="default: as the catalogue, by date")
+    parser.add_argument(
+        "--restricted", action="store_true", help="run one computation at a time, and give the rest 429"
+    )
     for kind in ("table", "image"):
         parser.add_argument(f"--{kind}", nargs=2, action="append", default=[], metavar=("ASSET", "FILE"))
     options = parser.parse_args()
@@ -29,6 +32,8 @@ def main():
         server = StandIn(imagery, options.drive, options.buckets or options.drive, options.port)
         if options.qa60:
             server.set_scenes(qa60=options.qa60)
+        if options.restricted:
+            server.restrict()
         for name, path in options.table:
             server.add_table(name, path)
         for name, path in options.image:
@@ -41,7 +46,10 @@ def main():
             print(f"Serving {'' if options.imagery else 'simulated scenes '}at {server.url}")
             print(*(f"  {name}: {count}" for name, count in counts.items() if count), sep="\n")
             print(f"Drive exports go to {server.drive}", flush=True)
-            threading.Event().wait()
+            try:
+                threading.Event().wait()
+            finally:
+                print(f"The meter stands at {server.meter.hours:.3f} EECU-hours.")
 
 
 if __name__ == "__main__":

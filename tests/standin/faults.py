@@ -53,6 +53,7 @@ class Request(Payer):
     authorized: bool = False  # Whether credentials came with it.
     status: int | None = None  # None until answered, and if the reply was withheld.
     workload_tag: str | None = None
+    in_flight: int = 0  # For a computation: how many were running when it came, and itself.
 
     def __repr__(self):
         return f"Request({self.method}, {self.size} bytes, {self.status})"

@@ -5,7 +5,7 @@ import logging
 import re
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -18,6 +18,7 @@ from .faults import ERRORS, KINDS, TASK_REASONS, Fault, Request, TaskFault
 from .meter import Meter
 from .operations import Tasks
 from .service import ROUTES, Service, discovery, route
+from .slots import COMPUTING, Slots
 
 
 class StandIn:
@@ -36,7 +37,7 @@ class StandIn:
         self.drive = Path(drive or Path(self._scratch.name, "drive"))
         self.buckets = Path(buckets or Path(self._scratch.name, "buckets"))
         self.requests, self.faults = [], []
-        self.meter, self._assets = Meter(), Assets(self.catalogue)
+        self.meter, self._assets, self._slots = Meter(), Assets(self.catalogue), Slots()
         self._tasks, self.exporter = Tasks(self.meter), Exporter(self._assets, self.drive, self.buckets)
         self.operations = self._tasks.operations
         self._service = Service(self.catalogue, self._assets, self._tasks, self.exporter)
@@ -88,6 +89,18 @@ class StandIn:
         """Refuse every call: "unregistered", "disabled", "permission", "no-project" or "unauthenticated"."""
         return self.fail("*", kind, None)
 
+    def restrict(self, slots=1, seconds=0, pause=0.02):
+        """Run only `slots` computations at once, and give the rest 429. Someone else holds one for `seconds`.
+
+        Each computation takes `pause` seconds more, so that those sent together do meet.
+        """
+        self._slots.restrict(slots, seconds, pause)
+
+    @property
+    def most_in_flight(self):
+        """The most computations asked for at once, refused ones included, since `restrict` or `reset`."""
+        return self._slots.most
+
     def fail_task(self, reason="Internal error.", state="FAILED", times=1, when=None):
         """End the next `times` exports (None: all) as "FAILED" or "CANCELLED", with this reason and no output.
 
@@ -118,6 +131,7 @@ class StandIn:
         for entries in (self.faults, self.requests, self.operations, self._tasks.outcomes):
             entries.clear()
         self._assets.reset()
+        self._slots.reset()
         self.meter.hours = 0.0
 
     def respond(self, verb, address, body, authorized):
@@ -144,7 +158,8 @@ class StandIn:
             else:
                 given = json.loads(body, parse_constant=_not_json) if body else {}
                 given |= {key: query[key] for key in ("assetId", "workloadTag") if key in query}
-                with self.meter.charging(request):
+                slot = self._slots.taken(request) if endpoint in COMPUTING else nullcontext()
+                with slot, self.meter.charging(request):
                     status, reply = 200, self._service.answer(endpoint, project, path, given)
         except ServiceError as error:
             status, reply = error.code, error.body()

@@ -1,8 +1,12 @@
 import io
+import json
 import re
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import ee
@@ -132,6 +136,39 @@ def test_a_hang_outlasts_the_deadline(server):
     server.fail("value:compute", "hang")
     with pytest.raises(TimeoutError):
         urlopen(f"{server.url}/v1alpha/projects/p/value:compute", b"{}", timeout=0.05)
+
+
+def statuses(server, count):
+    """Of so many computations, sent at once."""
+    body = json.dumps({"expression": ee.serializer.encode(ee.Number(1))}).encode()
+
+    def send(_):
+        try:
+            with urlopen(f"{server.url}/v1alpha/projects/p/value:compute", body) as reply:
+                return reply.status
+        except HTTPError as error:
+            with error:
+                return error.code
+
+    with ThreadPoolExecutor(count) as pool:
+        return sorted(pool.map(send, range(count)))
+
+
+def test_a_restricted_project_runs_so_many_at_once(server):
+    server.restrict(slots=2, pause=0.5)
+    assert (statuses(server, 4), server.most_in_flight) == ([200, 200, 429, 429], 3)
+    server.restrict(seconds=60)
+    assert (statuses(server, 1), ee.data.listOperations()) == ([429], [])
+    server.restrict(seconds=0.01)
+    time.sleep(0.05)
+    assert (statuses(server, 1), server.most_in_flight) == ([200], 1)
+
+
+def test_chosen_tasks_fail(server):
+    server.fail_task("memory", times=2, when=lambda request: request["description"] == "small")
+    other = ee.batch.Export.image.toDrive(ee.Image(1).byte(), "other", region=box(0, 0, 2, 2), **PINNED)
+    errors = [finish(server, task).get("error_message") for task in (other, *(small_export() for _ in range(3)))]
+    assert errors == [None, "User memory limit exceeded.", "User memory limit exceeded.", None]
 
 
 def test_project_faults(server):
