@@ -57,8 +57,13 @@ def describe(value):
             if len(value.elements) > MAX_ELEMENTS:
                 raise ServiceError(f"Collection query aborted after accumulating over {MAX_ELEMENTS} elements.")
             extra = {"properties": describe(dict(value.properties))} if value.properties else {}
+            extra |= {} if value.images else {"columns": _columns(value.elements[:1])}
             return {"type": type_name(value), "features": describe(value.elements), **extra}
     raise NotModelled(f"getInfo of a {type_name(value)}")
+
+
+def _columns(features):
+    return {key: type_name(value) for each in features for key, value in sorted(each.properties.items())}
 
 
 def _band(band):

@@ -107,10 +107,10 @@ class Exporter:
         blank = nodata if nodata is not None else np.nan if types[0].startswith("Float") else 0
         layers = read(image, grid, lambda _: blank, shard)
         corners = [(row, col) for row in range(0, grid.height, down) for col in range(0, grid.width, across)]
-        driver, files = "COG" if options.get("cloudOptimized") else "GTiff", []
+        layout, files = {"driver": "COG"} if options.get("cloudOptimized") else {"tiled": True}, []
         for row, col in corners:
             part = [layer[row : row + down, col : col + across] for layer in layers]
-            content = geotiff(part, image.names, grid.projection.then(Affine.translation(col, row)), nodata, driver)
+            content = geotiff(part, image.names, grid.projection.then(Affine.translation(col, row)), nodata, **layout)
             files.append((f"-{row:010}-{col:010}.tif" if len(corners) > 1 else ".tif", content))
         return lambda: [self._write(request, *each) for each in files]
 

@@ -93,11 +93,12 @@ def lowest(dtype):
     return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
 
 
-def geotiff(layers, names, projection, nodata=None, driver="GTiff"):
+def geotiff(layers, names, projection, nodata=None, driver="GTiff", **options):
     (height, width), transform = layers[0].shape, Affine(*projection.transform)
     profile = {"width": width, "height": height, "count": len(layers), "dtype": layers[0].dtype, "nodata": nodata}
+    profile |= {"compress": "lzw", **options}
     with rasterio.MemoryFile() as memory:
-        with memory.open(driver=driver, crs=projection.crs, transform=transform, compress="lzw", **profile) as raster:
+        with memory.open(driver=driver, crs=projection.crs, transform=transform, **profile) as raster:
             raster.write(np.stack(layers))
             raster.descriptions = names
         return memory.read()

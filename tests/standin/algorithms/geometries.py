@@ -17,7 +17,7 @@ WORLD = Geometry(shapely.box(-180, -90, 180, 90))
 
 def _positions(coordinates):
     try:
-        return np.array(coordinates, float).reshape(-1, 2)
+        return np.array([getattr(each, "point", each) for each in coordinates], float).reshape(-1, 2)
     except (TypeError, ValueError):
         raise Invalid("Invalid geometry coordinates.") from None
 
@@ -151,6 +151,7 @@ table(
         "dissolve": lambda geometry, _, frame: _result(shapely.union_all(_shape(geometry, frame)), frame),
         "simplify": lambda geometry, margin, _: _in_metres(geometry, lambda shape: shape.simplify(margin.value)),
         "coordinates": lambda geometry: describe(geometry)["coordinates"],
+        "geometries": lambda whole: [Geometry(p, whole.crs, whole.geodesic) for p in shapely.get_parts(whole.shape)],
         "type": lambda geometry: geometry.shape.geom_type,
     },
 )

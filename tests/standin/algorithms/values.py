@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import Invalid, NotModelled, require
 from ..model import Date, DateRange, Feature, Image, constant_band, matching
-from ..registry import algorithm, is_number, table, type_name
+from ..registry import algorithm, table, type_name
 
 MILLISECONDS = {"second": 1000, "minute": 60_000, "hour": 3_600_000, "day": 86_400_000, "week": 604_800_000}
 JODA = {"yyyy": "%Y", "YYYY": "%Y", "MM": "%m", "dd": "%d", "DDD": "%j", "HH": "%H", "mm": "%M", "ss": "%S"}
@@ -53,6 +53,18 @@ def date_range(start, end, zone):
 def list_get(items, index):
     require(-len(items) <= index < len(items), f"List index must be between {-len(items)} and {len(items) - 1}.")
     return items[index]
+
+
+@algorithm("List.set")
+def list_set(items, index, item):
+    list_get(items, index)
+    return [item if i == index % len(items) else each for i, each in enumerate(items)]
+
+
+def _first_replaced(items, old, new):
+    if old not in items:
+        return items
+    return items[: items.index(old)] + new + items[items.index(old) + 1 :]
 
 
 @algorithm("List.sequence")
@@ -118,8 +130,8 @@ def dictionary_select(entries, selectors, ignore_missing):
 
 @algorithm("String")
 def string(value):
-    require(isinstance(value, str), f"Invalid argument specified for ee.String(): {type_name(value)}.")
-    return value
+    require(isinstance(value, str | int | float), f"Invalid argument specified for ee.String(): {type_name(value)}.")
+    return str(value)
 
 
 @algorithm("Number.parse")
@@ -128,10 +140,6 @@ def parse_number(text, radix):
         return int(text, radix) if radix != 10 or text.lstrip("-").isdigit() else float(text)
     except ValueError:
         raise Invalid(f"Cannot parse '{text}' as a number.") from None
-
-
-def _text(value):
-    return str(value) if is_number(value) else string(value)
 
 
 table(
@@ -146,9 +154,11 @@ table(
         ],
         "indexOf": lambda items, item: items.index(item) if item in items else -1,
         "iterate": lambda items, function, first: reduce(lambda state, item: function.call(item, state), items, first),
-        "join": lambda items, separator: separator.join(map(_text, items)),
+        "join": lambda items, separator: separator.join(map(string, items)),
         "length": len,
         "size": len,
+        "remove": lambda items, item: _first_replaced(items, item, []),
+        "replace": lambda items, old, new: _first_replaced(items, old, [new]),
         "removeAll": lambda items, others: [item for item in items if item not in others],
         "repeat": lambda item, count: [item] * count,
         "reverse": lambda items: items[::-1],
