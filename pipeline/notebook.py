@@ -65,7 +65,7 @@ class EarthEngineRun:
 
     def probabilities(self) -> ee.Image:
         """A band named for each class that the model knows, smoothed as it was for the map."""
-        chances = self.imagery.images(self.model).post_processed(self.model.postprocessing)[1]
+        chances = self.imagery.images(self.model).on_grid()[1]
         named = chances.rename(list(self.model.trained.table.classes))
         return _in_region(self.imagery, named.updateMask(self.classified().mask()))
 

@@ -41,10 +41,6 @@ class _NeedsTask(Exception):
     """Ends all the requests of one reading."""
 
 
-def _marked(image: ee.Image) -> ee.Image:
-    return image.toFloat().unmask(_MASKED, False).toFloat()
-
-
 def _unmarked(values: np.ndarray) -> np.ndarray:
     values[values == _MASKED] = np.nan
     return values
@@ -57,9 +53,14 @@ def by_server_tile(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def narrow_parts(image: ee.Image, count: int) -> list[ee.Image]:
     """An image of `count` bands, as images that each fit in a tile."""
-    return (
-        [image.select(list(part)) for part in slices(range(count), WIDEST_IMAGE)] if count > WIDEST_IMAGE else [image]
-    )
+    parts = slices(range(count), WIDEST_IMAGE)
+    return [image.select(list(part)) for part in parts] if len(parts) > 1 else [image]
+
+
+def _marked_parts(image: ee.Image, count: int) -> list[tuple[ee.Image, list[str]]]:
+    """The `narrow_parts` with no masked pixel, each with its bands' names."""
+    parts = zip(narrow_parts(image, count), slices([f"b{band}" for band in range(count)], WIDEST_IMAGE), strict=True)
+    return [(part.toFloat().unmask(_MASKED, False).toFloat().rename(names), names) for part, names in parts]
 
 
 def sampled(
@@ -81,20 +82,21 @@ def read_pixels(
     rows: np.ndarray,
     columns: np.ndarray,
     tasks: TableTasks | None = None,
+    least_tile_scale: int = 1,
 ) -> np.ndarray:
     """Float32 (pixels, bands) of an image with `count` bands. What times out is left to `tasks`, if there are any."""
     if count > MOST_COLUMNS:
         wide = [list(bands) for bands in slices(range(count), MOST_COLUMNS)]
-        return np.hstack([read_pixels(client, image.select(b), len(b), grid, rows, columns, tasks) for b in wide])
-    names, order = [f"b{band}" for band in range(count)], by_server_tile(rows, columns)
-    named = zip(narrow_parts(image, count), slices(names, WIDEST_IMAGE), strict=True)
-    parts = [_marked(part).rename(own) for part, own in named]
+        rest = grid, rows, columns, tasks, least_tile_scale
+        return np.hstack([read_pixels(client, image.select(bands), len(bands), *rest) for bands in wide])
+    parts, groups = zip(*_marked_parts(image, count), strict=True)
+    names, order = [name for group in groups for name in group], by_server_tile(rows, columns)
     centres = np.column_stack(grid.transform @ (columns + 0.5, rows + 0.5))
     values, at_once = np.empty((len(rows), count), np.float32), min(POINTS_AT_ONCE, VALUES_AT_ONCE // count)
 
     def table(chosen: np.ndarray, tile_scale: int) -> ee.FeatureCollection:
         listed = [[x, y, position] for (x, y), position in zip(centres[chosen].tolist(), chosen.tolist(), strict=True)]
-        return sampled(parts, literals.points(listed, [_POSITION], grid), grid, tile_scale)
+        return sampled(parts, literals.points(listed, [_POSITION], grid), grid, max(tile_scale, least_tile_scale))
 
     def take(found: list[list[float]], chosen: np.ndarray) -> None:
         answers = np.array(found, float).reshape(-1, count + 1)
@@ -151,11 +153,6 @@ def read_bands(
 
 def read_window(client: Client, image: ee.Image, count: int, window: GeoBox) -> np.ndarray:
     """Float32 (bands, rows, columns) of an image with `count` bands."""
-    read = []
-    for part, names in zip(
-        narrow_parts(image, count), slices([f"b{n}" for n in range(count)], WIDEST_IMAGE), strict=True
-    ):
-        read.append(
-            read_bands(client, _marked(part).rename(names), names, window, client.settings.tile_size, np.float32)
-        )
-    return _unmarked(np.concatenate(read))
+    side = client.settings.tile_size
+    parts = [read_bands(client, *part, window, side, np.float32) for part in _marked_parts(image, count)]
+    return _unmarked(np.concatenate(parts))

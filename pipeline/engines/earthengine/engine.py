@@ -45,6 +45,8 @@ from pipeline.engines.earthengine.training import ServerTrainer, check_learner, 
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
 
+# The service classifies a whole tile for each point. Tiles of 32 pixels still hold the widest usual smoothing.
+PROBE_TILE_SCALE = 8
 TRAINED_AGAIN = Note(
     "The model's classifier was trained locally. It was trained again on Earth Engine, on the same table with the "
     "same settings, so the map can differ from the one that the local engine would make.",
@@ -105,9 +107,11 @@ class EarthEngineImagery(Imagery):
         if self.stored:
             self.stored.obtain()
 
-    def _read(self, image: ee.Image, count: int, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _read(
+        self, image: ee.Image, count: int, rows: np.ndarray, columns: np.ndarray, tile_scale: int = 1
+    ) -> np.ndarray:
         self._store()
-        return read_pixels(self.client, image, count, self.grid, rows, columns, self.chain)
+        return read_pixels(self.client, image, count, self.grid, rows, columns, self.chain, tile_scale)
 
     def inside(self) -> ee.Image:
         """1 in the region and 0 outside it."""
@@ -140,7 +144,7 @@ class EarthEngineImagery(Imagery):
             def read() -> dict[str, np.ndarray]:
                 images = self.images(model)
                 stack = literals.stacked([part.toFloat() for post in options for part in images.post_processed(post)])
-                return {"values": self._read(stack, len(options) * bands, probe.rows, probe.columns)}
+                return {"values": self._read(stack, len(options) * bands, probe.rows, probe.columns, PROBE_TILE_SCALE)}
 
             trained = model.trained.learner, model.trained.table
             key = key_of(self.key, model.recipe, trained, options, probe.rows, probe.columns)

@@ -36,7 +36,10 @@ class MapImages:
         return self.classifier.probabilities(self._features)
 
     def post_processed(self, post: PostProcessing) -> tuple[ee.Image, ee.Image]:
-        """Each pixel's index into the model's classes, and a band of smoothed probabilities for each of those."""
+        """Each pixel's index into the model's classes, and a band of smoothed probabilities for each of those.
+
+        Neighbours are those of the pixels that are asked for, so ask on the grid.
+        """
         guides, classes = self.model.recipe.guides, len(self.model.trained.table.classes)
         seen, known = self.evaluator.clear_days().gt(0), self.classifier.classes.tolist()
         probabilities = self._probabilities
@@ -50,8 +53,12 @@ class MapImages:
             weighed = probabilities.multiply(float_constant(np.array(post.weights)))
             probabilities = weighed.divide(weighed.reduce(ee.Reducer.sum())).toFloat()
         labels = postprocessing.without_small_clumps(post, position_of_greatest(probabilities), seen, classes)
-        pin = self.evaluator.on_grid if post.halo else lambda image: image
-        return pin(labels), pin(probabilities)
+        return labels, probabilities
+
+    def on_grid(self) -> tuple[ee.Image, ee.Image]:
+        """The model's own `post_processed` images, held to the grid where they look at neighbours."""
+        labels, chances = self.post_processed(post := self.model.postprocessing)
+        return (self.evaluator.on_grid(labels), self.evaluator.on_grid(chances)) if post.halo else (labels, chances)
 
     def rasters(self, familiarity: Familiarity | None = None) -> dict[str, ee.Image]:
         """Each `RasterOutput` that the model gives, by name, as a uint8 image with no masked pixel."""
@@ -59,9 +66,7 @@ class MapImages:
         wanted = self.inside if self.cropland is None else self.inside.And(self.cropland)
         seen = wanted.And(clear_days.gt(0))
         post, other_land = self.model.postprocessing, self.model.merge.other_land
-        labels, chances = (
-            (self.classifier.labels(features), None) if post == PostProcessing() else self.post_processed(post)
-        )
+        labels, chances = (self.classifier.labels(features), None) if post == PostProcessing() else self.on_grid()
         classes = labels.updateMask(seen).remap(list(range(len(codes))), list(codes)).unmask(UNOBSERVED, False)
         images = {
             CLASS_MAP.name: classes.where(wanted.Not(), MASKED).where(self.inside.Not(), OUTSIDE),

@@ -1,0 +1,109 @@
+"""What a run costs on the Earth Engine stand-in, by its meter, against one export of the season's composites.
+
+The season is simulated, and the meter follows Google's published rates. Nothing here runs on Earth Engine.
+"""
+
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ee
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+
+from features.earthengine import literals
+from features.earthengine.composites import SceneComposites, stored_bands
+from pipeline.commands.run import run
+from pipeline.config.loading import load_config
+from pipeline.stages.preparation import prepare
+from tests.standin import StandIn, simulate_season
+
+PERIOD_DAYS = 15
+# About as in Quanjiao, where 37% of the box lies outside the county. Corners are in shares of the box.
+COUNTY = [(0.0, 0.45), (0.3, 0.1), (0.55, 0.0), (0.9, 0.2), (1.0, 0.6), (0.7, 0.85), (0.45, 1.0), (0.2, 0.8)]
+
+
+@dataclass(frozen=True)
+class Bill:
+    """A run's EECU-hours by step, beside those of exporting its composites once, with and without the boundary."""
+
+    hours: dict[str, float]
+    export_of_county: float
+    export_of_box: float
+    largest_request: int
+    summary: dict[str, Any]
+
+
+def simulate_job(folder: Path, side: int, periods: int, samples: int, scenes: int) -> dict[str, Any]:
+    """Write a simulated season, a county and its samples. Gives the settings of a job on them.
+
+    Each period has so many Sentinel-2 `scenes`, and one of Sentinel-1.
+    """
+    season = simulate_season(folder / "scenes", count=periods * scenes, days=PERIOD_DAYS // scenes, size=side)
+    for number, radar in enumerate(sorted(season.folder.glob("S1_*"))):
+        if number % scenes:
+            radar.unlink()
+    starts = pd.to_datetime(list(season.clouds)[::scenes])
+    windows = [f"{start:%Y-%m-%d}/{start + pd.Timedelta(days=PERIOD_DAYS - 1):%Y-%m-%d}" for start in starts]
+    county = shapely.Polygon(np.array(COUNTY) * side)
+    placed = shapely.affinity.affine_transform(county, Affine(*season.transform).to_shapely())
+    gpd.GeoSeries([placed], crs=season.crs).to_file(folder / "county.gpkg")
+    rows, columns = np.nonzero(shapely.contains_xy(county, *(np.indices((side, side))[::-1] + 0.5)))
+    rows, columns = np.random.default_rng(0).permutation(np.c_[rows, columns])[:samples].T
+    lon, lat = season.lonlat(columns, rows)
+    table = pd.DataFrame({"lon": lon, "lat": lat, "crop": [f"crop {n}" for n in season.classes[rows, columns]]})
+    table.to_csv(folder / "samples.csv", index=False)
+    files = {"samples": str(folder / "samples.csv"), "boundary": str(folder / "county.gpkg"), "out": folder / "out"}
+    return files | {"label": "crop", "dates": windows, "simulated": True}
+
+
+def bill(server: StandIn, settings: dict[str, Any]) -> Bill:
+    """Run a job on a stand-in, and read its meter."""
+    access = {"imagery": "COPERNICUS/S2_HARMONIZED", "project": "stand-in", "earthengine.url": server.url}
+    config = load_config(flags=settings | access | {"earthengine.first_wait": 0.05})
+    summary, hours = run(config).as_json(), defaultdict(float)
+    for task in server.operations:
+        name = task.request["description"]
+        hours[f"task: {name.split('_')[2] if 'scratch' in name else 'copy'}"] += task.hours
+    for request in server.requests:
+        kind = "pictures and download" if request.method == "image:computePixels" else "survey"
+        hours["samples and folds" if b"sampleRegions" in request.body else kind] += request.hours
+    largest, imagery = max(request.size for request in server.requests), prepare(config)
+    composites = literals.stacked(stored_bands(SceneComposites(imagery.granules), imagery.schedule.series))
+
+    def exported(image: ee.Image) -> float:
+        request = {"expression": image, "grid": literals.pixel_grid(imagery.grid), "maxPixels": {"value": "1000000000"}}
+        to_drive = {"fileFormat": "GEO_TIFF", "driveDestination": {}, "geoTiffOptions": {"tileSize": {"value": 128}}}
+        ee.data.exportImage("", request | {"fileExportOptions": to_drive})
+        server.release_tasks()
+        return server.operations[-1].hours
+
+    in_county = composites.clip(literals.outline(imagery.region, imagery.grid))
+    return Bill(dict(hours), exported(in_county), exported(composites), largest, summary)
+
+
+def main(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int = 3) -> None:
+    with TemporaryDirectory() as folder:
+        settings, start = simulate_job(Path(folder), side, periods, samples, scenes), time.perf_counter()
+        with StandIn([Path(folder) / "scenes"]) as server:
+            found = bill(server, settings)
+    total, summary = sum(found.hours.values()), found.summary
+    print(f"Simulated: {side} × {side} pixels, {summary['features_offered']} features, {samples:,} samples")
+    for step, hours in found.hours.items():
+        print(f"{step:24}{hours:10.5f} EECU-hours")
+    print(f"{'run':24}{total:10.5f}")
+    for name, hours in (("county", found.export_of_county), ("box", found.export_of_box)):
+        print(f"{'one export of the ' + name:24}{hours:10.5f}, and the run is {total / hours:.2f} times that")
+    print(f"Largest request {found.largest_request / 1e6:.2f} MB; accuracy {summary['accuracy']['overall']:.3f}")
+    print(f"{time.perf_counter() - start:.0f} s, most of it in the stand-in")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
