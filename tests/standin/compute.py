@@ -6,20 +6,42 @@ import numpy as np
 
 from .projection import Pixels
 
-BLOCK, ARRAY_BLOCK = 65536, 4096
+BLOCK, ARRAY_BLOCK, SMALLEST_BLOCK = 65536, 16384, 64
 
 
 def evaluate(bands, pixels):
     """(values, mask) for each band. A mask is boolean, or a weight from 0 to 1."""
-    nodes = [band.node for band in bands]
-    size = ARRAY_BLOCK if any(node.arrays for node in nodes) else BLOCK
-    blocks = [
-        _run(nodes, Pixels(pixels.projection, pixels.cols[start : start + size], pixels.rows[start : start + size]))
-        for start in range(0, max(pixels.size, 1), size)
-    ]
-    if len(blocks) == 1:
-        return blocks[0]
-    return [tuple(map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*blocks, strict=True)]
+    nodes, whole = [band.node for band in bands], None
+    for positions, results in _blocks(nodes, pixels):
+        if len(positions) == pixels.size:
+            return results
+        whole = whole or [[np.empty((pixels.size, *each.shape[1:]), each.dtype) for each in both] for both in results]
+        for gathered, both in zip(whole, results, strict=True):
+            for i, each in enumerate(both):
+                # One block's mask may be boolean and the next one's a weight.
+                gathered[i] = gathered[i].astype(np.result_type(gathered[i], each), copy=False)
+                gathered[i][positions] = each
+    return whole
+
+
+def _blocks(nodes, pixels):
+    """(positions, results) for compact blocks, which share most of their neighbours.
+
+    Arrays take much memory, so a block is also halved while the neighbours that need them are too many.
+    """
+    limit, stack = ARRAY_BLOCK if any(node.arrays for node in nodes) else BLOCK, [np.arange(pixels.size)]
+    while stack:
+        positions = stack.pop()
+        block = Pixels(pixels.projection, pixels.cols[positions], pixels.rows[positions])
+        if block.size <= limit:
+            roots = [(node, block) for node in nodes]
+            steps = _plan(roots)
+            widest = max((where.size for (node, where), *_ in steps if node.arrays), default=0)
+            if widest <= 2 * ARRAY_BLOCK or block.size <= SMALLEST_BLOCK:
+                yield positions, _run(roots, steps)
+                continue
+        order = np.argsort(max(block.rows, block.cols, key=np.ptp), kind="stable")
+        stack += [positions[np.sort(half)] for half in np.array_split(order, 2)]
 
 
 def _plan(roots):
@@ -39,9 +61,7 @@ def _plan(roots):
     return steps
 
 
-def _run(nodes, pixels):
-    roots = [(node, pixels) for node in nodes]
-    steps = _plan(roots)
+def _run(roots, steps):
     readers = Counter(roots + [each for _, inputs, _ in steps for each in inputs])
     results = {}
     with np.errstate(all="ignore"):

@@ -40,7 +40,7 @@ def _whole(value):
     if isinstance(value, float):
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
     if isinstance(value, list):
-        return [_whole(item) for item in value]
+        return value if set(map(type, value)) <= {int, str} else [_whole(item) for item in value]
     return {key: _whole(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 

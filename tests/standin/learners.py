@@ -31,6 +31,7 @@ class Forest:
                 random_state=random.integers(2**31),
             )
             self.trees.append(tree.fit(x[rows], y[rows]))
+        self.verdicts = [tree.classes_[tree.tree_.value[:, 0].argmax(1)] for tree in self.trees]
         self.outputs = {
             "CLASSIFICATION": lambda x: self.shares(x).argmax(1),
             "MULTIPROBABILITY": self.shares,
@@ -40,7 +41,7 @@ class Forest:
 
     def raw(self, x):
         x = np.ascontiguousarray(x, np.float32)
-        return np.stack([t.classes_[t.tree_.value[:, 0].argmax(1)][t.tree_.apply(x)] for t in self.trees], 1)
+        return np.array([said[tree.tree_.apply(x)] for tree, said in zip(self.trees, self.verdicts, strict=True)]).T
 
     def shares(self, x):
         return _votes(self.raw(x), self.classes)

@@ -51,12 +51,15 @@ class Layer:
         def locate():
             cols, rows = map(cell, pixels.centres(grid.projection))
             inside = (cols >= 0) & (cols < grid.width) & (rows >= 0) & (rows < grid.height)
-            return rows * inside, cols * inside, inside
+            return (rows * grid.width + cols) * inside, inside
 
-        rows, cols, inside = pixels.remember(grid, locate)
-        values, valid = self.load()
-        mask = valid[rows, cols] * inside
-        return np.where(mask, values[rows, cols], 0).astype(NAMED[self.dtype].dtype), mask
+        positions, inside = pixels.remember(grid, locate)
+        # Flattening would copy an array that is broadcast.
+        values, valid = (
+            each.take(positions) if each.flags.c_contiguous else each.flat[positions] for each in self.load()
+        )
+        mask = valid * inside
+        return np.where(mask, values, 0).astype(NAMED[self.dtype].dtype, copy=False), mask
 
 
 def stored_bands(layers, scenes=1, key=None):

@@ -70,8 +70,10 @@ def coerce(value, kind):
             return bool(value)
         case "List", list():
             inner = kind[5:-1] or "Object"
-            items = value if inner == "Object" else [coerce(item, inner) for item in value]
-            return None if inner != "Object" and any(item is None for item in items) else items
+            if inner == "Object" or (inner == "String" and set(map(type, value)) <= {str}):
+                return value
+            items = [coerce(item, inner) for item in value]
+            return None if any(item is None for item in items) else items
         case ("Dictionary", dict()) | ("FeatureCollection", Collection()):
             return value
         case "ImageCollection", Collection():

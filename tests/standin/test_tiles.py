@@ -51,6 +51,16 @@ def test_neighbourhoods_widen_their_inputs(wide, operation, side):
         sampled(operation(wide(320).select(0)))
 
 
+def test_blocks_do_not_show_in_the_result(upload):
+    """Enough pixels and neighbours to be halved several times, and an edge that makes some masks weights."""
+    values = np.random.default_rng(0).random((200, 200))
+    image = upload(a=values).toArray().arrayGet([0]).neighborhoodToBands(ee.Kernel.square(1)).select("array_1_0")
+    clipped = image.clip(box(-9, -9, 198.5, 209))
+    found = pixels(clipped.addBands(clipped.mask().rename("mask")), 199, 200)
+    np.testing.assert_array_equal(found["array_1_0"], values[:, 1:])
+    assert (found["mask"] == [1] * 198 + [0.5]).all()
+
+
 def test_a_small_window_is_its_own_tile(wide):
     assert pixels(wide(400), 20, 20).shape == (20, 20)
     with pytest.raises(ee.EEException, match="400 bands for 65536 pixels"):

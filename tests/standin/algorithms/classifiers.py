@@ -83,7 +83,7 @@ def _matrix(features, names):
     for feature in features:
         properties = feature.properties.copy()
         rows.append([properties.get(name) for name in names])
-        if not all(map(is_number, rows[-1])):
+        if not set(map(type, rows[-1])) <= {int, float} and not all(map(is_number, rows[-1])):
             name, value = next(pair for pair in zip(names, rows[-1], strict=True) if not is_number(pair[1]))
             fault = "missing" if value is None else "not a number"
             raise Invalid(f"Property '{name}' of feature '{properties.get(INDEX)}' is {fault}.")

@@ -106,11 +106,25 @@ def _at(values, position):
     return np.take_along_axis(values, position[None], 0)[0]
 
 
+def _sorted(values):
+    """Along axis 0, in place. NumPy is slow to sort many short columns, so those go by exchanges."""
+    if len(values) > 8:
+        return np.sort(values, axis=0)
+    for end in range(len(values) - 1, 0, -1):
+        for i in range(end):
+            values[i], values[i + 1] = np.fmin(values[i], values[i + 1]), np.maximum(values[i], values[i + 1])
+    return values
+
+
 def _percentile(percent, values, weights):
-    ordered = np.sort(np.where(weights > 0, values, np.inf).astype(float), axis=0)
+    ordered = _sorted(np.where(weights > 0, values, np.inf).astype(float))
+    if len(ordered) == 1:
+        return ordered[0]
     position = ((weights > 0).sum(0) - 1).clip(0) * percent / 100
-    low, high = _at(ordered, np.floor(position).astype(int)), _at(ordered, np.ceil(position).astype(int))
-    return np.where(low == high, low, low * (1 - position % 1) + high * (position % 1))
+    below = position.astype(int)
+    share = position - below
+    low, high = _at(ordered, below), _at(ordered, below + (share > 0))
+    return np.where(low == high, low, low * (1 - share) + high * share)
 
 
 def _mode(values, weights):
