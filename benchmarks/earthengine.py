@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,6 +39,8 @@ class Bill:
     export_of_county: float
     export_of_box: float
     largest_request: int
+    requests_on_scenes: int
+    """How many requests name the imagery, from the first task on."""
     summary: dict[str, Any]
 
 
@@ -75,18 +78,20 @@ def bill(server: StandIn, settings: dict[str, Any]) -> Bill:
     for request in server.requests:
         kind = "pictures and download" if request.method == "image:computePixels" else "survey"
         hours["samples and folds" if b"sampleRegions" in request.body else kind] += request.hours
+    later = dropwhile(lambda request: request.method != "image:export", server.requests)
+    on_scenes = sum(b"COPERNICUS" in request.body for request in later)
     largest, imagery = max(request.size for request in server.requests), prepare(config)
     composites = literals.stacked(stored_bands(SceneComposites(imagery.granules), imagery.schedule.series))
 
     def exported(image: ee.Image) -> float:
         request = {"expression": image, "grid": literals.pixel_grid(imagery.grid), "maxPixels": {"value": "1000000000"}}
         to_drive = {"fileFormat": "GEO_TIFF", "driveDestination": {}, "geoTiffOptions": {"tileSize": {"value": 128}}}
-        ee.data.exportImage("", request | {"fileExportOptions": to_drive})
+        ee.data.exportImage("", request | {"fileExportOptions": to_drive, "description": "one_export"})
         server.release_tasks()
         return server.operations[-1].hours
 
     in_county = composites.clip(literals.outline(imagery.region, imagery.grid))
-    return Bill(dict(hours), exported(in_county), exported(composites), largest, summary)
+    return Bill(dict(hours), exported(in_county), exported(composites), largest, on_scenes, summary)
 
 
 def main(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int = 3) -> None:
@@ -101,6 +106,7 @@ def main(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int =
     print(f"{'run':24}{total:10.5f}")
     for name, hours in (("county", found.export_of_county), ("box", found.export_of_box)):
         print(f"{'one export of the ' + name:24}{hours:10.5f}, and the run is {total / hours:.2f} times that")
+    print(f"Requests that read the scenes, after the survey: {found.requests_on_scenes}")
     print(f"Largest request {found.largest_request / 1e6:.2f} MB; accuracy {summary['accuracy']['overall']:.3f}")
     print(f"{time.perf_counter() - start:.0f} s, most of it in the stand-in")
 

@@ -133,8 +133,9 @@ def feature_stack(config: str | PathLike[str] | None = None, **settings: Any) ->
 
 
 def run_on_earth_engine(config: str | PathLike[str] | None = None, **settings: Any) -> EarthEngineRun:
-    """`cropmap run`, and then `open_run` on its folder."""
+    """`cropmap run`, and then `open_run` on its folder. It always waits, since there is no model before that."""
     loaded = _on_a_collection(config_from(config, settings))
+    loaded = loaded.model_copy(update={"earthengine": loaded.earthengine.model_copy(update={"wait": True})})
     return open_run(run(loaded).settings["out"], url=loaded.earthengine.url)
 
 

@@ -190,7 +190,7 @@ def check(
     context: typer.Context,
     config: Annotated[Path | None, typer.Argument(metavar="[CONFIG.toml]", show_default=False)] = None,
     parity: Annotated[
-        bool, typer.Option("--parity", help="Also compare Earth Engine's features with local ones on a small patch.")
+        bool, typer.Option("--parity", help="Also compare Earth Engine's features and classifier with local ones.")
     ] = False,
     **flags: Any,
 ) -> None:

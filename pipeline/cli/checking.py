@@ -88,12 +88,15 @@ def _show_plan(checked: Checked) -> None:
 
 def _show_parity(parity: "Parity") -> None:
     show_table(("feature", "largest difference"), ((name, f"{gap:.1e}") for name, gap in parity.differences.items()))
+    gaps = parity.classifier.items()
+    show_table(("classifier", "difference", "allowed"), ((n, f"{gap.found:.1e}", gap.allowed) for n, gap in gaps))
     if parity.disagreeing:
         raise CropmapError(
-            f"The engines disagree on {len(parity.disagreeing)} of {len(parity.differences)} features, such as "
-            f"{parity.disagreeing[0]}. Please report this, with the table above."
+            f"The engines disagree on {len(parity.disagreeing)} of {len(parity.differences) + len(gaps)} checks, such "
+            f"as {parity.disagreeing[0]}. Please report this, with the tables above."
         )
     say(
         f"The engines agree to float32 precision on all {len(parity.differences)} features, over {parity.window.width} "
-        f"× {parity.window.height} pixels of which {parity.filled_share:.0%} had a gap to fill."
+        f"× {parity.window.height} pixels of which {parity.filled_share:.0%} had a gap to fill. The default "
+        "classifier agrees too."
     )

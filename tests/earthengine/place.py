@@ -47,6 +47,17 @@ def read(path):
         return raster.read(1)
 
 
+def exported(server):
+    """The results of the tasks that are not scratch: a file or an asset for each."""
+    return [task.results[0] for task in server.operations if "scratch" not in task.request["description"]]
+
+
+def steps(server):
+    """What each task was for, in order: "composites", "points", "classified" or "copy"."""
+    names = [task.request["description"].split("_") for task in server.operations]
+    return [name[2] if name[1] == "scratch" else "copy" for name in names]
+
+
 def hectares(summary):
     classes = {row["class"]: row["mapped_ha"] for row in summary["areas"]["classes"]}
     return classes | {key: summary[key] for key in ("region_ha", "masked_ha", "unobserved_ha")}

@@ -7,10 +7,13 @@ import ee
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from google.auth import compute_engine
 
-from features.earthengine.signin import KEY_VARIABLE
+from features.earthengine.signin import KEY_VARIABLE, Account
 from features.errors import InputError, ServiceError
 from pipeline.config.loading import load_config
+from pipeline.config.schema import Config
+from pipeline.engines.earthengine.destinations import choose_destinations
 from tests.earthengine.place import command, opened
 
 pytestmark = pytest.mark.earthengine
@@ -83,6 +86,14 @@ def test_missing_credentials(place, never_connects, tmp_path, monkeypatch):
 def test_a_service_account_aimed_at_drive(place, never_connects, key_file, tmp_path):
     with pytest.raises(InputError, match=r"service account has no Drive storage.*--export gcs"):
         place.run(tmp_path / "out", never_connects)
+
+
+def test_a_person_on_colab_may_export_to_drive():
+    colab, robot = compute_engine.Credentials(), compute_engine.Credentials("robot@own.iam.gserviceaccount.com")
+    assert hasattr(colab, "service_account_email")
+    assert choose_destinations(Config(), Account("own", colab))["map"].kind == "drive"
+    with pytest.raises(InputError, match="service account has no Drive"):
+        choose_destinations(Config(), Account("own", robot))
 
 
 def test_a_key_pasted_into_the_variable_is_never_shown(place, never_connects, key_file, monkeypatch, capsys):

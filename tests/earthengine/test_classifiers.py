@@ -5,7 +5,6 @@ import pytest
 
 from classify.earthengine import algebra
 from classify.registry import CLASSIFIERS
-from features.earthengine.failures import REQUEST_BYTES
 from features.earthengine.reading import read_window
 from features.errors import InputError
 from pipeline.engines.earthengine.training import thinning_notes
@@ -93,17 +92,24 @@ def test_one_class_needs_no_classifier(scene):
     } == {3}
 
 
-@pytest.mark.parametrize(("rows", "columns", "thinned"), [(20_000, 50, False), (100_000, 6, True)])
-def test_a_large_table_fits_one_request(scene, server, rows, columns, thinned):
+@pytest.mark.parametrize(
+    ("rows", "columns", "sent"), [(8_000, 50, (8_000, 50)), (100_000, 6, (20_000, 6)), (6_000, 312, (6_000, 69))]
+)
+def test_a_large_table_fits_one_request(scene, server, rows, columns, sent):
     engine, rng = scene[0], np.random.default_rng(0)
     labels = np.where(np.arange(rows) < 8, 2, np.arange(rows) % 2)
-    values = (rng.normal(size=(rows, columns)) + 8 * labels[:, None]).astype(np.float32)
+    values = rng.normal(size=(rows, columns)).astype(np.float32)
+    values[:, -6:] += 8 * labels[:, None]
     table = TrainingTable(tuple(f"f{i}" for i in range(columns)), ("a", "b", "rare"), values, labels, np.arange(rows))
-    trained = engine.trainer.train(Learner("rf", 0, {"n_estimators": 3}), table)
+    trained = engine.trainer.train(Learner("rf", 0, {"n_estimators": 5, "max_features": 0.5}), table)
     assert np.mean(engine.trainer.predict(trained, values[:40]) == labels[:40]) > 0.9
     assert server.count() == 1
-    assert server.requests[0].size < 0.6 * REQUEST_BYTES, "the features and the outlines need the rest"
-    assert ["100,000" in note.en and "100,000" in note.zh for note in thinning_notes(trained)] == [True] * thinned
+    assert server.requests[0].size < 2e6, "the features and the outlines need the rest"
+    classifier = engine.trainer.image_classifier(trained)
+    assert classifier.sent == pytest.approx(sent, rel=1e-3)
+    cut = [f"{whole:,}" for whole, part in zip((rows, columns), sent, strict=True) if part < whole]
+    notes = thinning_notes(trained, classifier)
+    assert all(number in note.en and number in note.zh for number, note in zip(cut, notes, strict=True))
 
 
 def test_too_many_weights_are_refused_on_training(scene, monkeypatch):

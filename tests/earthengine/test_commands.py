@@ -8,13 +8,14 @@ import pytest
 import tomli_w
 
 import cropmap
+from classify.earthengine import trained
 from features.earthengine import evaluator
 from features.earthengine.reading import read_window
 from features.errors import InputError
 from pipeline.config.schema import Config
 from pipeline.notebook import feature_stack, open_run, run_on_earth_engine
 from pipeline.stages.finished_run import FinishedRun
-from tests.earthengine.place import command, opened, read
+from tests.earthengine.place import command, exported, opened, read
 from tests.notebooks import execute
 
 pytestmark = pytest.mark.earthengine
@@ -43,7 +44,15 @@ def test_parity_notices_a_wrong_operator(place, capsys, monkeypatch):
     assert re.search(r"agree to float32 precision on all .* of which [1-9]\d*% had a gap", capsys.readouterr().out)
     monkeypatch.setitem(evaluator._SPELLED_OUT, "nd", lambda a, b: a.subtract(b).divide(a.add(b).add(1e-4)))
     assert command("check", *place.arguments(), "--parity") == 1
-    assert re.search(r"disagree on \d+ of \d+ features, such as NDVI_0225", capsys.readouterr().err)
+    assert re.search(r"disagree on \d+ of \d+ checks, such as NDVI_0225", capsys.readouterr().err)
+
+
+def test_parity_notices_probabilities_in_the_order_of_the_rows(place, monkeypatch):
+    sort = trained.ServiceClassifier._rows_to_send
+    monkeypatch.setattr(trained.ServiceClassifier, "_rows_to_send", lambda *given: sort(*given).reverse())
+    disagreeing = cropmap.check(**place.flags({"features.textures": []}), parity=True).parity.disagreeing
+    assert "auto: forest from shuffled rows" in disagreeing
+    assert all(name.startswith("auto") and "kernel" not in name for name in disagreeing)
 
 
 def test_status_of_a_local_run_a_wrong_folder_and_a_foreign_endpoint(place, server, tmp_path, capsys):
@@ -69,11 +78,11 @@ def test_the_images_are_the_runs_own(place, server, tmp_path):
     assert FinishedRun(tmp_path, Config()).config.earthengine.cloud_score == 0.7
     assert run.summary["masked_ha"] > 0
     client, grid, names = opened(place.flags())[0].client, run.grid, run.model.recipe.features
-    exported = read(server.operations[0].results[0])
-    np.testing.assert_array_equal(np.nan_to_num(read_window(client, run.classified(), 1, grid)[0]), exported)
+    codes = read(*exported(server))
+    np.testing.assert_array_equal(np.nan_to_num(read_window(client, run.classified(), 1, grid)[0]), codes)
     likeliest = read_window(client, run.probabilities(), 4, grid).argmax(axis=0)
-    np.testing.assert_array_equal(np.take(run.model.merge.codes, likeliest)[exported > 0], exported[exported > 0])
-    np.testing.assert_array_equal(run.map, exported)
+    np.testing.assert_array_equal(np.take(run.model.merge.codes, likeliest)[codes > 0], codes[codes > 0])
+    np.testing.assert_array_equal(run.map, codes)
     assert run.probabilities().bandNames().getInfo() == ["forest", "rapeseed", "water", "wheat"]
     assert run.sample_points().size().getInfo() == len(run.samples) == len(place.points)
     assert run.features().bandNames().getInfo() == list(names)
@@ -84,7 +93,7 @@ def test_the_images_are_the_runs_own(place, server, tmp_path):
 
 
 def test_the_notebook_module_gives_the_images_alone(place, tmp_path):
-    run = run_on_earth_engine(**place.flags({"out": tmp_path}))
+    run = run_on_earth_engine(**place.flags({"out": tmp_path, "earthengine.wait": False}))
     assert run.summary["map"]["destination"] == "drive"
     stack = run.features([run.model.features[0]]).addBands(run.classified())
     assert stack.sampleRegions(run.samples(), projection=run.projection).size().getInfo() == len(place.points)
@@ -95,7 +104,7 @@ def test_a_prediction_has_the_images_of_its_own_scenes(place, server, tmp_path):
     with pytest.raises(InputError, match="not on Earth Engine"):
         trained.classified()
     later = cropmap.predict(trained, **place.flags({"out": tmp_path / "later", "samples": None}))
-    np.testing.assert_array_equal(later.map, read(server.operations[0].results[0]))
+    np.testing.assert_array_equal(later.map, read(*exported(server)))
     assert [export.state for export in cropmap.status(later)] == ["SUCCEEDED"]
 
 
@@ -118,5 +127,5 @@ def test_the_example_notebook(place, server, tmp_path, monkeypatch):
     shown = execute("earth-engine.ipynb", tmp_path, monkeypatch)
     assert any("application/vnd.jupyter.widget-view+json" in each for each in shown)
     assert all(name in shown[-1]["text/plain"] for name in ("wheat", "water"))
-    assert (server.count("maps"), len(server.operations)) == (4, 1)
-    assert all(request.status == 200 for request in server.requests)
+    assert (server.count("maps"), len(exported(server))) == (4, 1)
+    assert all(request.status == 200 for request in server.requests if request.method != "assets:get")

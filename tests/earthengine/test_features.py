@@ -97,7 +97,8 @@ def test_a_date_with_no_scene_names_the_nearest(place):
         opened(place.flags({"dates": ["2022-02-25", "2022-04-09"]}))
 
 
-def test_requests_grow_with_pages_of_points_and_not_with_features(place, server):
+def test_requests_grow_with_batches_of_points_and_not_with_features(place, server, monkeypatch):
+    monkeypatch.setattr("features.earthengine.reading.POINTS_AT_ONCE", 1000)
     engine, _, recipe = opened(place.flags({"features.indices": ["NDVI", "EVI", "LSWI"]}))
     recipe, (rows, columns) = fitted(engine, recipe), every_pixel(engine)
 

@@ -15,10 +15,10 @@ from pipeline.areas.stage import run_area
 from pipeline.commands.predict import predict
 from pipeline.commands.run import run
 from pipeline.config.loading import load_config
-from pipeline.engines.earthengine import archive, cropland, tally
+from pipeline.engines.earthengine import archive, cropland
 from pipeline.engines.earthengine.places import COUNTIES
 from pipeline.stages import delivery
-from tests.earthengine.place import CLASSES, TODAY, hectares, on_server, opened, read
+from tests.earthengine.place import CLASSES, TODAY, exported, hectares, on_server, opened, read, steps
 from tests.standin import StandIn
 
 pytestmark = pytest.mark.earthengine
@@ -32,8 +32,6 @@ def assert_same_table(one, other):
 
 def test_an_export_has_the_local_map_areas_zones_parcels_and_previews(place, server, tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.maps.previews.PREVIEW_SIDE", 24)
-    monkeypatch.setattr(tally, "MOST_VERTICES", 40)
-    monkeypatch.setattr(tally, "PARCELS_AT_ONCE", 2)
     previews = []
     gather = delivery._pictures
     monkeypatch.setattr(delivery, "_pictures", lambda *given: previews.append(given[2].previews) or gather(*given))
@@ -52,14 +50,15 @@ def test_an_export_has_the_local_map_areas_zones_parcels_and_previews(place, ser
         assert_same_table(tmp_path / "remote" / name, tmp_path / "local" / name)
     np.testing.assert_equal(*previews)
     assert remote["samples"]["read"] == remote["samples"]["used"] + remote["samples"]["rejected"] == len(place.points)
-    assert not (tmp_path / "remote/map.tif").exists()
+    for name in ("map.tif", "clear_days.tif"):
+        np.testing.assert_array_equal(read(tmp_path / "remote" / name), read(tmp_path / "local" / name))
 
-    [exported] = server.operations[0].results
-    assert (exported.parent.name, exported.name) == ("cropmap", remote["map"]["file"])
-    with rasterio.open(exported) as ours, rasterio.open(tmp_path / "local/map.tif") as theirs:
+    [file] = exported(server)
+    assert (file.parent.name, file.name) == ("cropmap", remote["map"]["file"])
+    with rasterio.open(file) as ours, rasterio.open(tmp_path / "local/map.tif") as theirs:
         assert (ours.crs, ours.transform, ours.nodata) == (theirs.crs, theirs.transform, 0)
         np.testing.assert_array_equal(ours.read(), theirs.read())
-    fetched = exported.rename(tmp_path / "remote" / exported.name)
+    fetched = file.rename(tmp_path / "remote" / file.name)
     measured = run_area(fetched, AreaSettings(), tmp_path / "area").tables.classes
     assert (
         dict(zip(measured["class"], measured["mapped_ha"], strict=True)).items()
@@ -83,15 +82,17 @@ def test_a_download_goes_on_from_its_last_tile(place, server, tmp_path):
     more = {"export": "download", "earthengine.tile_size": 24, "earthengine.concurrency": 1, "earthengine.retries": 0}
 
     def is_map(request):
-        return b"Image.classify" in request.body
+        return request.method == "image:computePixels" and b"scratch_classified" in request.body
 
     server.fail("image:computePixels", "503", None, after=3, when=is_map)
     with pytest.raises(ServiceError, match="HTTP 503"):
         place.run(tmp_path / "remote", more)
     assert not (tmp_path / "remote/map.tif").exists()
-    server.reset()
+    server.faults.clear()
+    server.requests.clear()
     summary = place.run(tmp_path / "remote", more)
-    assert (sum(map(is_map, server.requests)), summary["map"]["destination"], server.operations) == (1, "local", [])
+    assert (sum(map(is_map, server.requests)), summary["map"]["destination"]) == (1, "local")
+    assert (steps(server), server.assets()) == (["composites", "classified"], [])
     place.run(tmp_path / "local", local=True)
     for name in ("map.tif", "clear_days.tif"):
         np.testing.assert_array_equal(read(tmp_path / "remote" / name), read(tmp_path / "local" / name))
@@ -107,7 +108,7 @@ def test_herault_has_the_same_minimum_distance_map_and_areas(data, tmp_path):
     with StandIn([site / "eodata"]) as server:
         more = on_server(server, "COPERNICUS/S2_SR_HARMONIZED") | {"out": str(tmp_path / "remote")}
         remote = run(load_config(flags=flags | more)).as_json()
-        np.testing.assert_array_equal(read(server.operations[0].results[0]), read(tmp_path / "local/map.tif"))
+        np.testing.assert_array_equal(read(*exported(server)), read(tmp_path / "local/map.tif"))
     assert hectares(remote) == pytest.approx(hectares(local), rel=1e-6)
     assert remote["accuracy"]["matrix"] == local["accuracy"]["matrix"]
 
@@ -122,7 +123,7 @@ def test_predict_repeats_the_map_and_adopts_a_local_forest(place, server, tmp_pa
         return predict(tmp_path / model, config, TODAY).as_json()
 
     again = applied("remote", "again", {"earthengine.also_export": ["unfamiliar", "samples"]})
-    first, second, unfamiliar = (read(operation.results[0]) for operation in server.operations)
+    first, second, unfamiliar = map(read, exported(server))
     np.testing.assert_array_equal(first, second)
     assert not any("trained again" in note for note in again["notes"])
     here = applied("remote", "here", local=True)

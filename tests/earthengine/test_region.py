@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 import cropmap
-from tests.earthengine.place import CLASSES, read
+from tests.earthengine.place import CLASSES, exported, read
 
 pytestmark = pytest.mark.earthengine
 
@@ -33,8 +33,8 @@ def test_both_engines_find_the_same_other_land(place, crops, tmp_path):
 @pytest.mark.parametrize("classifier", ["rf", "svm"])
 def test_a_classifier_that_the_service_trains_exports_other_land(place, server, crops, tmp_path, classifier):
     run = cropmap.run(**place.flags(crops | {"classifier": classifier, "out": tmp_path / "out"}))
-    exported = read(server.operations[0].results[0])
-    other, unsampled = exported == run.classes["other"], (place.simulation.classes > 1) & (exported > 0)
+    codes = read(*exported(server))
+    other, unsampled = codes == run.classes["other"], (place.simulation.classes > 1) & (codes > 0)
     assert (other == unsampled).mean() > 0.9
     assert run.result.unfamiliar_ha == pytest.approx(other.sum() / 100, rel=0.01)
     assert run.sample_points().size().getInfo() == len(run.samples)

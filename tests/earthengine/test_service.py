@@ -6,18 +6,23 @@ The live run leaves one small file in the Drive folder "cropmap-tests".
 """
 
 import os
+from contextlib import suppress
 
+import ee
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 
+import cropmap
 from features.earthengine.reading import read_window
+from features.errors import UnderWay
 from features.projection import transformer
 from pipeline.commands.check import check
 from pipeline.commands.run import run
 from pipeline.config.loading import load_config
+from pipeline.engines.earthengine.ledger import Ledger, ledger_path
 from pipeline.maps.geodesy import LONLAT
 from pipeline.model import load_model
 from pipeline.training import Learner, LocalTrainer
@@ -55,18 +60,23 @@ def downloaded(flags, tmp_path_factory):
     return out, run(load_config(flags=flags | {"export": "download", "out": out})).as_json()
 
 
-def test_the_papers_90_features_agree_with_the_local_evaluator(flags):
+def test_the_papers_90_features_and_the_default_classifier_agree_with_the_local_ones(flags):
     paper = {key: value for key, value in flags.items() if not key.startswith("features.")} | {"preset": "paper"}
     checked = check(load_config(flags=paper), parity=True)
     assert (len(checked.parity.differences), checked.parity.disagreeing) == (90, [])
+    assert len(checked.parity.classifier) == 3
     assert all("Cloud Score+" in scene.cloud_source for scene in checked.imagery.schedule.used)
 
 
-def test_the_servers_areas_are_those_of_the_downloaded_map_and_a_rerun_attaches(flags, downloaded, tmp_path):
-    started = run(load_config(flags=flags | {"out": tmp_path, "earthengine.wait": False})).as_json()
-    finished = run(load_config(flags=flags | {"out": tmp_path})).as_json()
-    assert (finished["map"]["operation"], finished["map"]["state"]) == (started["map"]["operation"], "SUCCEEDED")
-    assert hectares(finished) == pytest.approx(hectares(downloaded[1]), rel=1e-3)
+def test_a_detached_job_ends_in_the_downloaded_map_and_leaves_no_scratch(flags, downloaded, tmp_path):
+    with suppress(UnderWay):
+        cropmap.run(**flags, out=tmp_path, detach=True)
+    assert [export.state for export in cropmap.status(tmp_path, wait=True)] == ["SUCCEEDED"]
+    finished = cropmap.open_run(tmp_path).summary
+    assert hectares(finished) == hectares(downloaded[1])
+    assert finished["eecu_hours"] > 0
+    left = ee.data.listAssets(f"projects/{flags['project']}/assets/")["assets"]
+    assert not {export.address for export in Ledger.read(ledger_path(tmp_path)).exports} & {one["name"] for one in left}
 
 
 @pytest.mark.parametrize("name", ["mdc", "svm", "rf", "ml", "bp", "lvq", "svm-tree"])

@@ -46,7 +46,7 @@ def test_both_engines_make_the_same_map(place, tmp_path):
     assert np.array_equal(read(tmp_path / "b/out/map.tif"), codes)
     exported = run_rules(place, tmp_path / "c", EVERY_OPERATION)
     assert exported["map"]["destination"] == "drive"
-    assert np.array_equal(read(place.server.operations[0].results[0]), codes)
+    assert np.array_equal(read(place.server.operations[-1].results[0]), codes)
     assert hectares(there) == pytest.approx(hectares(here))
     assert hectares(exported) == pytest.approx(hectares(here), rel=1e-4)
 
