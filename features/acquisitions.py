@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
+from features.annual import match_years, plan_years
 from features.calendar import (
     MOST_PERIODS,
     CalendarSettings,
@@ -18,6 +19,7 @@ from features.errors import InputError, NotEnoughImagery
 from features.recipe import Period, Series
 from features.scenes.scene import UNDATED
 from features.sensors import Sensor
+from features.sensors.registry import is_embedding
 
 # The few pixels that a mask leaves in an overcast scene are mostly haze and shadow.
 LEAST_CLEAR_SHARE = 0.05
@@ -45,6 +47,7 @@ class Acquisition:
 
 
 Survey = Callable[[list[Span] | None], list[Acquisition]]
+"""The scenes of some spans, or all. Embeddings come whatever the spans, since their years are chosen from them."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ class Schedule:
 def plan_schedule(timetable: Timetable, survey: Survey, calendar: CalendarSettings, today: date) -> Schedule:
     """The schedule for training. Periods with no usable scene are left out, since they would teach nothing."""
     scenes = survey(timetable.spans)
+    if annual := [scene for scene in scenes if is_embedding(scene.sensor)]:
+        years = plan_years(timetable, _years_of(annual), today)
+        return Schedule((Series(_shared_sensor(annual), years),), tuple(scenes), years[-1].end.year)
     main = _main_scenes(scenes)
     periods = timetable.periods or _periods_from(main, scenes, calendar)
     seen = _check_coverage(replace(timetable, periods=periods), main, survey, today)
@@ -97,6 +103,8 @@ def match_schedule(
     trained: Sequence[Series], timetable: Timetable, survey: Survey, calendar: CalendarSettings, today: date
 ) -> Schedule:
     """The schedule for applying a model: its periods, under their labels, moved to the dates or season asked for."""
+    if is_embedding(trained[0].sensor):
+        return _match_annual(trained[0], timetable, survey, today)
     periods = trained[0].periods
     if timetable.periods:
         if len(timetable.periods) != len(periods):
@@ -139,6 +147,21 @@ def match_schedule(
             f"imagery: only {len(seen)} of the model's {len(moved)} periods have a clear scene. There is none for "
             f"{', '.join(map(str, schedule.empty))}. Add scenes, or give --dates with one date for each period."
         )
+    return schedule
+
+
+def _years_of(scenes: list[Acquisition]) -> set[int]:
+    return {scene.day.year for scene in scenes if scene.usable}
+
+
+def _match_annual(trained: Series, timetable: Timetable, survey: Survey, today: date) -> Schedule:
+    year = timetable.season
+    scenes = survey(timetable.spans or ([(date(year, 1, 1), date(year, 12, 31))] if year else None))
+    if not any(is_embedding(scene.sensor) for scene in scenes):
+        raise InputError(f"imagery: the model needs {trained.sensor.name} images of the region, and this has none.")
+    periods = match_years(trained.periods, timetable, _years_of(_main_scenes(scenes)), today)
+    schedule = Schedule((replace(trained, periods=periods),), tuple(scenes), periods[-1].end.year)
+    _check_sensors(schedule, _main_scenes(scenes))
     return schedule
 
 

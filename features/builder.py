@@ -14,6 +14,7 @@ from features.limits import MAX_FEATURES, refuse_past
 from features.recipe import Formula, Neighbour, Recipe, Series, Texture, dated
 from features.season_shape import shape_formulas
 from features.sensors import ROLES
+from features.sensors.registry import is_embedding
 from features.settings import Settings
 
 Statistic = Literal["savg", "var", "idm", "contrast", "diss", "ent", "asm", "corr"]
@@ -80,7 +81,7 @@ def build_recipe(series: Sequence[Series], settings: FeatureSettings) -> Recipe:
             in_period = {alias: dated(name, period) for alias, name in known.items()}
             formulas += [Formula(dated(name, period), rename(text, in_period)) for name, text in expressions.items()]
             features += [dated(name, period) for name in offered]
-            for statistic in () if sensor.radar else settings.textures:
+            for statistic in () if sensor.radar or is_embedding(sensor) else settings.textures:
                 textures.append(
                     Texture(dated(statistic, period), dated(GREY, period), statistic, settings.texture_radius)
                 )

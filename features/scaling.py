@@ -18,6 +18,8 @@ class Scaling:
     gain: float | None = None
     bias: float = 0
     decibels: int = 0
+    squared: bool = False
+    """Whether the result is then squared, keeping its sign."""
 
     def apply(self, stored: Any) -> Any:
         """An array of stored values as a new float32 array."""
@@ -32,6 +34,8 @@ class Scaling:
                 values += np.float32(self.offset)
             if self.divisor != 1:
                 values /= np.float32(self.divisor)
+        if self.squared:
+            values *= np.abs(values)
         if self.decibels:
             values[values <= 0] = np.nan
             values = np.float32(self.decibels) * np.log10(values)

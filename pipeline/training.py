@@ -78,12 +78,12 @@ class Trained:
         return chances
 
 
-def main_candidate(config: Config) -> Candidate:
-    """What the map is made with."""
+def main_candidate(config: Config, whole: bool = False) -> Candidate:
+    """What the map is made with. Features that are meant to be used `whole` are selected only if that is asked for."""
     entry = classifier_type(config.classifier)
     if entry.stands_for:
         return Candidate(*entry.stands_for)
-    method = config.selection.method or entry.selector
+    method = config.selection.method or (None if whole else entry.selector)
     return Candidate(None if method == "none" else method, config.classifier)
 
 

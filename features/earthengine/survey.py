@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import ee
 import shapely
@@ -16,11 +16,13 @@ from features.earthengine import literals
 from features.earthengine.client import Client
 from features.earthengine.granules import Granule
 from features.sensors.definition import Collection
+from features.sensors.registry import is_embedding
 
 SURVEY_SIDE = 256
 # The scenes of a batch are the bands of one reduction. One reduction each would exceed the limit on concurrent ones.
 SCENES_AT_ONCE = 40
 LEAST_RADAR_COVER = 0.5
+ALL_YEARS = (date(2000, 1, 1), date(2099, 12, 31))
 
 
 class Surveyor:
@@ -38,6 +40,7 @@ class Surveyor:
 
     def survey(self, collection: Collection, spans: Sequence[Span]) -> list[Acquisition]:
         """The scenes that see any of the region, in order of time. Radar's are of one orbit direction."""
+        spans = [ALL_YEARS] if is_embedding(collection.sensor) else spans
         granules = self.client.whole(lambda _: self._list(collection, spans))
         self.granules |= {granule.id: granule for granule in granules}
         unmeasured = [granule for granule in granules if granule.id not in self._shares]

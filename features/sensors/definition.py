@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from features.notes import Note
 from features.scaling import TEN_THOUSANDTHS, Scaling
 
 # The parts of the spectrum that formulas can name, each with the band that plays it on Sentinel-2.
@@ -99,6 +100,12 @@ class SensorDefinition:
     collections: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Earth Engine collection ids, each with its names for `bands`."""
     radar: bool = False
+    embedding: bool = False
+    """Whether its images are learned vectors, one for each calendar year, which are used whole and as they are."""
+    signed_bytes: Scaling | None = None
+    """What the values of an int8 raster stand for, where it is also delivered so."""
+    credit: Note | None = None
+    """What its licence asks a report to say."""
 
     def sensor(self, bands: Iterable[str] | None = None) -> Sensor:
         """The sensor with `bands`, or with all of its own, in the usual order."""

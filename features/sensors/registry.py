@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from features.sensors.definition import QualityBand, SensorDefinition, numbered
+from features.sensors.definition import QualityBand, Sensor, SensorDefinition, numbered
+from features.sensors.embedding import DEFINITION as EMBEDDING
 from features.sensors.landsat import DEFINITION as LANDSAT
 from features.sensors.sentinel1 import DEFINITION as SENTINEL_1
 from features.sensors.sentinel2 import DEFINITION as SENTINEL_2
@@ -20,7 +21,7 @@ class _Other(SensorDefinition):
 FMASK = QualityBand("Fmask", bits=0b11110, file_pattern="HLS")
 OTHER = _Other(name="other", title="other", bands=(), file_pattern="", masks=(FMASK,))
 # A raster or an item belongs to the first of these that recognises it.
-SENSORS: list[SensorDefinition] = [SENTINEL_1, SENTINEL_2, LANDSAT, OTHER]
+SENSORS: list[SensorDefinition] = [SENTINEL_1, EMBEDDING, SENTINEL_2, LANDSAT, OTHER]
 
 
 def register_sensor(definition: SensorDefinition) -> None:
@@ -32,6 +33,11 @@ def sensor_named(name: str) -> SensorDefinition:
     """The definition of a `Sensor.name`. A model may name one that is not registered here: that gets a bare one."""
     bare = SensorDefinition(name=name, title=name, bands=(), file_pattern="")
     return next((known for known in SENSORS if known.name == name), bare)
+
+
+def is_embedding(sensor: Sensor) -> bool:
+    """Whether a sensor's images are learned vectors, one for each calendar year."""
+    return sensor_named(sensor.name).embedding
 
 
 def sensor_title(name: str) -> str:

@@ -45,7 +45,7 @@ class SelectionSettings(Settings):
     """How features are chosen."""
 
     method: Selector | Literal["none"] | None = None
-    """The selector whose subset makes the map. By default rf-rfe, or none for auto and alexnet."""
+    """The selector whose subset makes the map. By default rf-rfe, or none for auto, alexnet and embeddings."""
     compare: tuple[Selector, ...] = ()
     """Selectors to assess side by side."""
     max_features: int = Field(50, ge=1)

@@ -11,6 +11,7 @@ from features.acquisitions import Schedule
 from features.local.windows import Block
 from features.recipe import Period, Recipe, dated
 from features.sensors import Sensor
+from features.sensors.registry import is_embedding
 from pipeline.engines.base import Imagery
 from pipeline.maps.previews import CloseUps
 from pipeline.maps.rasters import CLASS_MAP
@@ -31,15 +32,21 @@ def clearest_period(schedule: Schedule) -> Period:
     return max(periods, key=merit)
 
 
+def shown_bands(sensor: Sensor) -> list[str]:
+    """Red, green and blue, or the key band for any that the sensor lacks. An embedding shows its first three axes."""
+    if is_embedding(sensor):
+        return list(sensor.bands * 3)[:3]
+    return [sensor.band_for(role) or sensor.key_band for role in ("red", "green", "blue")]
+
+
 def colour_bands(imagery: Imagery) -> list[str]:
-    """The clearest period's red, green and blue, or its key band for any that the sensor lacks."""
-    sensor, period = imagery.schedule.series[0].sensor, clearest_period(imagery.schedule)
-    return [dated(sensor.band_for(role) or sensor.key_band, period) for role in ("red", "green", "blue")]
+    """The layers that show the clearest period."""
+    return [dated(band, clearest_period(imagery.schedule)) for band in shown_bands(imagery.schedule.series[0].sensor)]
 
 
 def colour_range(sensor: Sensor) -> tuple[float, float]:
     """The values to show as black and as white, where the pixels are not at hand to stretch by."""
-    return (-20, 0) if sensor.radar else (0.02, 0.3)
+    return (-20, 0) if sensor.radar else (-0.3, 0.3) if is_embedding(sensor) else (0.02, 0.3)
 
 
 def true_colour(imagery: Imagery, recipe: Recipe, window: GeoBox) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from features.notes import Note, joined
+from features.sensors import sensor_named
 from pipeline.report.charts import Axis, Bar, Panel, draw_panels
 from pipeline.report.drawing import ACCENT, MUTED, Drawing
 from pipeline.report.glossary import term
@@ -26,7 +27,9 @@ def class_colours(summary: Summary) -> dict[str, str]:
 
 
 def profiles(summary: RunSummary) -> list[Drawing]:
-    """Each class's median and quartiles through the season."""
+    """Each class's median and quartiles through the season. One axis of an embedding would show nothing."""
+    if sensor_named(summary.series[0].sensor).embedding:
+        return []
     profile = summary.profile
     days = [(period.start.toordinal() + period.end.toordinal()) // 2 for period in summary.series[0].periods]
     quartiles = {name: np.array(values, float) for name, values in profile.quartiles.items()}

@@ -154,7 +154,7 @@ def save_close_ups(
     maps = {title: close_ups.maps[key] for key, title in titles.items() if close_ups and key in close_ups.maps}
     if close_ups is None or len(maps) < 2:
         return
-    images: dict[Words, str] = {Note("True colour", "真彩色影像"): photograph(close_ups.true_colour, lossless=True)}
+    images: dict[Words, str] = {Note("Imagery", "影像"): photograph(close_ups.true_colour, lossless=True)}
     images |= {title: class_overlay(codes, legend).image for title, codes in maps.items()}
     across, down = _ground_size(close_ups.window)
     per_metre = CLOSE_UP_WIDTH / max(across, down)

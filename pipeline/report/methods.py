@@ -6,6 +6,7 @@ from typing import Any
 
 from classify.registry import make_classifier
 from features.notes import Note, joined
+from features.sensors import sensor_named
 from pipeline.areas.doubts import shown_ranges
 from pipeline.areas.notes import METHODS
 from pipeline.report.glossary import cloud_tests, member, term
@@ -46,6 +47,12 @@ def _imagery(summary: ImageryRecord) -> Iterator[Note]:
             periods=counted(len(periods), "period", "periods", "个时相"),
             when=when if len(periods) <= MOST_LISTED_PERIODS else period_name(periods[0].start, periods[-1].end),
         )
+    if sensor_named(summary.series[0].sensor).embedding:
+        yield Note(
+            "Each period is one calendar year's embedding, as published.",
+            "各时相为一个日历年的嵌入向量，按发布的原值使用。",
+        )
+        return
     tests = {test for scene in summary.scenes if scene.used for test in cloud_tests(scene.cloud_source)}
     if sources := sorted(tests - {"none"}):
         yield say("Cloud was screened with {sources}.", "去云依据：{sources}。", sources=joined(map(term, sources)))

@@ -43,6 +43,7 @@ def _templates() -> Environment:
     filters = (wording.name, wording.number, wording.amount, wording.percent, wording.interval, joined)
     named = (glossary.term, glossary.member, glossary.cloud_tests)
     environment.tests["radar"] = lambda name: sensor_named(name).radar
+    environment.tests["embedding"] = lambda name: sensor_named(name).embedding
     environment.filters.update({one.__name__: one for one in (*filters, *named)})
     return environment
 

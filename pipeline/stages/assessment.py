@@ -14,7 +14,7 @@ from pipeline.console import progress
 from pipeline.model import Merge
 from pipeline.results import AccuracyFigures, Assessed, ClassifierResult, SelectorResult, WithheldAccuracy
 from pipeline.stages.method import PlainMethod
-from pipeline.training import Candidate, TrainingTable, main_candidate
+from pipeline.training import Candidate, TrainingTable
 from selection.curve import Choice, choose_subset, overlap
 
 SELECTOR_JUDGE = "rf"
@@ -41,7 +41,7 @@ def split_table(table: TrainingTable, xy: np.ndarray | None, config: Config) -> 
 def assess_candidates(method: PlainMethod, xy: np.ndarray | None, whole: TrainingTable | None = None) -> Assessment:
     """Assess each selector and classifier. `whole` is the method's training rows from all samples, if they differ."""
     table, config = method.table, method.config
-    settings, main = config.assessment, main_candidate(config)
+    settings, main = config.assessment, method.main
     selectors = list(dict.fromkeys(name for name in (main.selector, *config.selection.compare) if name))
     by_selector = [Candidate(name, SELECTOR_JUDGE) for name in selectors]
     by_classifier = [Candidate(main.selector, name) for name in dict.fromkeys((main.classifier, *settings.compare))]

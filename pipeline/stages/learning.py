@@ -21,7 +21,7 @@ from pipeline.stages.method import MapMethod
 from pipeline.stages.region import Region, likely_areas
 from pipeline.stages.sampling import Extracted, pixel_indices
 from pipeline.stages.suspects import suspect_labels
-from pipeline.training import learner_for, main_candidate
+from pipeline.training import learner_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,10 @@ def learn(imagery: Imagery, recipe: Recipe, extracted: Extracted, region: Region
     config, schedule, table, pixels = imagery.config, imagery.schedule, extracted.table, extracted.pixels
     level = next(scene.level for scene in schedule.used if scene.sensor.name == recipe.sensor.name)
     origin = Origin(season=schedule.season, level=level, engine=imagery.engine, simulated=config.simulated)
-    merge, main = Merge.of(table.classes, config.classes, other_land=bool(region)), main_candidate(config)
+    merge = Merge.of(table.classes, config.classes, other_land=bool(region))
     places, xy = np.array(pixel_indices(pixels)), pixels[["x", "y"]].to_numpy()
     method = MapMethod(table, places, imagery, region, lambda trained: Model(recipe, trained, merge, origin))
+    main = method.main
     rows, fit = method.training_rows(None)
 
     def compute() -> Arrays:

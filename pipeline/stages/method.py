@@ -12,11 +12,12 @@ from classify.postprocessing import PostProcessing, fit_calibration
 from classify.region import RegionFit, repeated_rows
 from classify.registry import classifier_type
 from classify.splits import Split, sample_rows, tuning_folds
+from features.sensors.registry import is_embedding
 from pipeline.config.schema import Config
 from pipeline.engines.base import Imagery, Probe, Probed
 from pipeline.model import Model
 from pipeline.stages.region import Region
-from pipeline.training import Candidate, LocalTrainer, Trained, Trainer, TrainingTable, learner_for
+from pipeline.training import Candidate, LocalTrainer, Trained, Trainer, TrainingTable, learner_for, main_candidate
 
 # A fourth level gains only in very large fields, and makes every sample four times dearer to assess.
 STRENGTHS = (0, 1, 2, 3)
@@ -38,6 +39,7 @@ class PlainMethod:
 
     def __init__(self, table: TrainingTable, config: Config, trainer: Trainer) -> None:
         self.table, self.config, self.trainer = table, config, trainer
+        self.main = main_candidate(config)
 
     def training_rows(self, train: np.ndarray | None) -> tuple[TrainingTable, RegionFit | None]:
         """What to select features and train on, given the table's rows `train`, or all."""
@@ -66,6 +68,7 @@ class MapMethod(PlainMethod):
     ) -> None:
         super().__init__(region.table if region else table, imagery.config, imagery.trainer)
         self.places, self.imagery, self.region, self.model_of = places, imagery, region, model_of
+        self.main = main_candidate(self.config, whole=is_embedding(imagery.schedule.series[0].sensor))
         self.models: dict[Candidate, Model] = {}
         self._evidence: dict[Candidate, list[Evidence]] = defaultdict(list)
         self._chosen: dict[tuple[bytes, tuple[int, ...]], int] = {}

@@ -1,12 +1,14 @@
 """From a config to its imagery: survey the scenes, settle the schedule, and lay out the grid and the mask."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 from features.acquisitions import Schedule, Survey, plan_schedule
 from features.calendar import CalendarSettings, Timetable
 from features.errors import InputError
+from features.sensors import sensor_named
 from pipeline.cache import StageCache
 from pipeline.config.loading import in_season
 from pipeline.config.places import is_address, is_asset_id, is_rule_file
@@ -25,6 +27,8 @@ def prepare(
     config, timetable = in_season(config, today)
     archive = _archive_for(config, timetable, cache or StageCache(), today)
     imagery = archive.open(scheduler(timetable, archive.survey, config.calendar, today))
+    if credit := sensor_named(imagery.schedule.series[0].sensor.name).credit:
+        imagery = replace(imagery, notes=(*imagery.notes, credit))
     if not is_rule_file(config.mask):
         return imagery
     from pipeline.rules.masking import masked_by_rules

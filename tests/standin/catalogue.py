@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from . import other_sensors, sentinel2
+from . import embeddings, other_sensors, sentinel2
 from .errors import Invalid
 from .geometry import Geometry
 from .model import INDEX, TIME, Collection, Date, Feature, Image, with_properties
@@ -22,7 +22,8 @@ def asset_id(name):
 class Catalogue:
     def __init__(self):
         self.scenes, self.trained = [], {}
-        self.assets = {name: Collection([], images=True) for name in (other_sensors.SENTINEL_1, *other_sensors.LANDSAT)}
+        names = (other_sensors.SENTINEL_1, *other_sensors.LANDSAT, embeddings.COLLECTION)
+        self.assets = {name: Collection([], images=True) for name in names}
 
     def add_imagery(self, folder):
         """Serve every scene under a folder, in the collection of its sensor and level."""
@@ -36,7 +37,8 @@ class Catalogue:
                 other = other_sensors.landsat(path)
             elif path.suffix in (".tif", ".tiff"):
                 opened = open_layers(path)
-                scene, other = sentinel2.from_geotiff(path, *opened), other_sensors.sentinel1(path, *opened)
+                scene = sentinel2.from_geotiff(path, *opened)
+                other = other_sensors.sentinel1(path, *opened) or embeddings.embedding(path, opened[0])
             if scene:
                 twins = sum(each.level == scene.level and each.index.startswith(scene.index) for each in self.scenes)
                 scene.index += f"_{twins}" if twins else ""

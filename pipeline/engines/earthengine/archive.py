@@ -15,6 +15,7 @@ from features.earthengine.survey import Surveyor
 from features.errors import InputError
 from features.grid import grid_for_boundary, utm_zone
 from features.notes import Note
+from features.sensors.registry import is_embedding
 from pipeline.cache import StageCache, key_of
 from pipeline.config.places import is_asset_id, is_rule_file
 from pipeline.config.schema import Config
@@ -111,5 +112,6 @@ def _collections(config: Config) -> list[Collection]:
             raise InputError(
                 f"earthengine.more_collections: {other.id} is not of the sensor and level of {main.id}. Leave it out."
             )
-    radar = [collection_named(RADAR)] if config.features.radar and not main.sensor.radar else []
+    has_radar = main.sensor.radar or is_embedding(main.sensor)
+    radar = [collection_named(RADAR)] if config.features.radar and not has_radar else []
     return [main, *more, *radar]

@@ -11,7 +11,7 @@ import numpy as np
 from features.earthengine.granules import Granule
 from pipeline.areas.notes import WARNINGS
 from pipeline.engines.base import Imagery, MapRequest
-from pipeline.engines.pictures import colour_range
+from pipeline.engines.pictures import colour_range, shown_bands
 
 SCRIPT_FILE = "code_editor.js"
 _SCRIPT = """\
@@ -55,7 +55,7 @@ def code_editor_script(imagery: Imagery, granules: Sequence[Granule], request: M
     collection, legend = shown[0].collection, request.legend
     shown = [granule for granule in shown if granule.collection == collection]
     stored = dict(zip(collection.sensor.bands, collection.stored_names, strict=True))
-    bands = [stored[sensor.band_for(role) or sensor.key_band] for role in ("red", "green", "blue")]
+    bands = [stored[band] for band in shown_bands(sensor)]
     zero, top = collection.scaling.apply(np.array([0, 10_000])).tolist()
     low, high = (round((value - zero) * 10_000 / (top - zero), 2) for value in colour_range(sensor))
     constants = {
