@@ -10,6 +10,7 @@ import numpy as np
 from features.errors import InputError
 from features.scaling import TEN_THOUSANDTHS, Scaling
 from features.scenes import names, offsets, safe
+from features.scenes.embeddings import as_vectors
 from features.scenes.files import header
 from features.scenes.rasters import NAME_THE_BANDS, Stack, UnnamedBands
 from features.scenes.scene import ALPHA, UNCALIBRATED, Mask, NotAScene, Scene, StoredBand
@@ -178,4 +179,6 @@ def scene_of(stack: Stack, time: datetime, settings: SceneSettings) -> Scene:
     seen = np.isfinite(stored)
     # Exports of neighbouring tiles share a grid and a day, but cover different parts of it.
     scene = replace(_without_empty_qa60(scene), part=f"{zlib.crc32(seen.tobytes()):x}")
+    if definition.embedding:
+        return as_vectors(scene, settings)
     return (_radar if sensor.radar else _optical)(scene, stack, stored[seen], settings)

@@ -14,6 +14,7 @@ from features.scenes.masks import attach_masks, named_masks
 from features.scenes.scene import Found, Spans
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import with_spectral_test
+from features.sensors.registry import is_embedding
 
 SHOWN = 4
 SKIPPED_NOTED = 10
@@ -44,7 +45,7 @@ def _refuse_nothing(imagery: str, found: Found) -> None:
 
 
 def _describe_screening(found: Found) -> None:
-    optical = found.optical
+    optical = [scene for scene in found.optical if not is_embedding(scene.sensor)]
     for source, text in SCREENING.items():
         if count := sum(scene.cloud_source == source for scene in optical):
             en = f"{count} of {len(optical)} scenes have no cloud information, and {text}."

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from features.errors import InputError
 from features.grid import Bounds, touches
 from features.notes import Note
-from features.scenes import archives, landsat, names, rasters, safe
+from features.scenes import archives, embeddings, landsat, names, rasters, safe
 from features.scenes.calibration import scene_of
 from features.scenes.files import with_sidecars
 from features.scenes.masks import is_cloud_mask
@@ -165,8 +165,10 @@ class FolderSearch:
         scenes = []
         for stack in rasters.merge_sisters(stacks):
             time = rasters.time_of(stack.name, stack.header, self.settings)
+            if is_annual := embeddings.are_embedding(stack.layers):
+                time = embeddings.year_in(stack.name, self.settings) or time
             try:
-                if not self._is_wanted(time):
+                if not (is_annual or self._is_wanted(time)):
                     continue
                 if not touches(stack.header.grid, self.bounds):
                     raise NotAScene(OUTSIDE.en, OUTSIDE.zh)

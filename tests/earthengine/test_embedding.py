@@ -140,6 +140,12 @@ def test_a_file_of_googles_bucket(tmp_path):
     np.testing.assert_allclose(whole(scene).band("A63"), expected, rtol=1e-6)
 
 
+def test_rescaled_values_are_refused(tmp_path):
+    write(tmp_path / "2022.tif", np.full((64, 2, 2), -1250, np.int16), BANDS)
+    with pytest.raises(InputError, match="values of up to 1250"):
+        only(tmp_path)
+
+
 def test_an_export_keeps_its_zeros_and_needs_its_year(place, tmp_path):
     values = np.tile(np.array([[0, -0.25, np.nan]]), (64, 1, 1))
     path = write(tmp_path / "county-0000002048-0000000000.tif", values, BANDS, place.transform)
