@@ -130,6 +130,8 @@ def match_schedule(
         if _holding(moved, _main_scenes(scenes)) != moved:
             moved = widen(moved, calendar.tolerance_days)
     main = _main_scenes(scenes)
+    if main and is_embedding(main[0].sensor):
+        raise InputError(f"imagery: the model needs {trained[0].sensor.name} scenes, and this is an embedding.")
     seen = _check_coverage(replace(timetable, periods=moved), main, survey, today)
     series = [Series(trained[0].sensor, moved), *(replace(s, periods=shift(s.periods, years)) for s in trained[1:])]
     for radar in series[1:]:

@@ -2,12 +2,14 @@
 
 import json
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pytest
 import rasterio
 from affine import Affine
 
+from features.acquisitions import match_schedule
 from features.annual import match_years, plan_years
 from features.builder import build_recipe
 from features.calendar import CalendarSettings, make_timetable
@@ -87,6 +89,17 @@ def test_a_year_that_has_not_ended_is_not_there_yet(place, served, engine, tmp_p
     settings = flags(place, served[0][engine], season="latest")
     assert command("run", *arguments(settings), "--out", tmp_path) == 3
     assert "The imagery has 2021, 2022" in " ".join(capsys.readouterr().err.split())
+
+
+def test_models_of_scenes_and_of_embeddings_refuse_each_others_imagery(place, served):
+    configs = [
+        load_config(flags=place.flags(local=True)),
+        load_config(flags=flags(place, served[0]["local"], season="2022")),
+    ]
+    for own, other in (configs, configs[::-1]):
+        scheduler = partial(match_schedule, prepare(own, TODAY).schedule.series)
+        with pytest.raises(InputError, match="the model needs"):
+            prepare(other.model_copy(update={"dates": configs[0].dates}), TODAY, scheduler=scheduler)
 
 
 def asking(season=None, dates=()):
