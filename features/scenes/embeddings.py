@@ -36,7 +36,7 @@ def year_in(path: PurePosixPath, settings: SceneSettings) -> datetime | None:
 def as_vectors(scene: Scene, settings: SceneSettings) -> Scene:
     """An embedding's scene with values from -1 to 1. Zero is one of them, and not fill."""
     definition, key = sensor_named(scene.sensor.name), scene.key_layer
-    nodata = _USUAL_FILLS if settings.nodata is None else (settings.nodata,)
+    nodata: tuple[float, ...] = _USUAL_FILLS if settings.nodata is None else (settings.nodata,)
     scaling = definition.scaling
     if definition.signed_bytes and header(key.source).dtype(key.index) == "int8":
         scaling, nodata = definition.signed_bytes, (*nodata, -128)
