@@ -1,6 +1,7 @@
-"""What a run costs on the Earth Engine stand-in, by its meter, against one export of the season's composites.
+"""The Earth Engine engine on its stand-in: `python -m benchmarks.earthengine [cost|herault]…`.
 
-The season is simulated, and the meter follows Google's published rates. Nothing here runs on Earth Engine.
+`cost` meters a run on a simulated county, at Google's published rates, against one export of the season's composites.
+`herault` gives the default's accuracy on both engines. Nothing here runs on Earth Engine.
 """
 
 import sys
@@ -19,6 +20,8 @@ import pandas as pd
 import shapely
 from affine import Affine
 
+from benchmarks.accuracy import HERAULT, SITES
+from benchmarks.harness import DATA
 from features.earthengine import literals
 from features.earthengine.composites import SceneComposites, stored_bands
 from pipeline.commands.run import run
@@ -67,10 +70,13 @@ def simulate_job(folder: Path, side: int, periods: int, samples: int, scenes: in
     return files | {"label": "crop", "dates": windows, "simulated": True}
 
 
+def _access(server: StandIn, collection: str) -> dict[str, Any]:
+    return {"imagery": collection, "project": "stand-in", "earthengine.url": server.url, "earthengine.first_wait": 0.05}
+
+
 def bill(server: StandIn, settings: dict[str, Any]) -> Bill:
     """Run a job on a stand-in, and read its meter."""
-    access = {"imagery": "COPERNICUS/S2_HARMONIZED", "project": "stand-in", "earthengine.url": server.url}
-    config = load_config(flags=settings | access | {"earthengine.first_wait": 0.05})
+    config = load_config(flags=settings | _access(server, "COPERNICUS/S2_HARMONIZED"))
     summary, hours = run(config).as_json(), defaultdict(float)
     for task in server.operations:
         name = task.request["description"]
@@ -94,7 +100,7 @@ def bill(server: StandIn, settings: dict[str, Any]) -> Bill:
     return Bill(dict(hours), exported(in_county), exported(composites), largest, on_scenes, summary)
 
 
-def main(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int = 3) -> None:
+def cost(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int = 3) -> None:
     with TemporaryDirectory() as folder:
         settings, start = simulate_job(Path(folder), side, periods, samples, scenes), time.perf_counter()
         with StandIn([Path(folder) / "scenes"]) as server:
@@ -111,5 +117,26 @@ def main(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int =
     print(f"{time.perf_counter() - start:.0f} s, most of it in the stand-in")
 
 
+def herault() -> None:
+    imagery, samples, label = SITES["Hérault"]
+    boundary = DATA / HERAULT / "AOI/AOI.geojson"
+    settings = {
+        "imagery": str(DATA / imagery),
+        "samples": str(DATA / samples),
+        "label": label,
+        "boundary": str(boundary),
+    }
+    with TemporaryDirectory() as folder, StandIn([DATA / imagery]) as server:
+        here = run(load_config(flags=settings | {"out": Path(folder, "here")}))
+        dates = [f"{period.start}/{period.end}" for period in here.series[0].periods]
+        remote = _access(server, "COPERNICUS/S2_SR_HARMONIZED") | {"dates": dates, "out": Path(folder, "there")}
+        there = run(load_config(flags=settings | remote))
+    ours, theirs = ({row["class"]: row["mapped_ha"] for row in one.areas.classes} for one in (here, there))
+    moved = sum(abs(ours[name] - theirs[name]) for name in ours) / 2 / here.region_ha
+    print(f"Hérault: accuracy {here.accuracy.overall:.3f} locally and {there.accuracy.overall:.3f} on the stand-in")
+    print(f"{moved:.1%} of the region's hectares are in another class")
+
+
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    for name in sys.argv[1:] or ("cost", "herault"):
+        {"cost": cost, "herault": herault}[name]()

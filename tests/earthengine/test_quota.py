@@ -46,9 +46,10 @@ def test_tiles_outside_the_county_are_skipped(place, tmp_path):
         flags = {"boundary": str(boundary), "dates": ["2022-02-25"], "features.textures": []}
         place.run(tmp_path / "out", flags | {"export": "download"})
         estimate = opened(place.flags(flags))[0].cost()
-    assert server.operations[1].classified == 5 * 256**2
+        composites, classified = server.operations
+    assert classified.classified == 5 * 256**2
     assert estimate.pixels == 600**2 - (600 - 256) ** 2
-    assert server.operations[0].hours < 6 * 256**2 / 1e6 * 1.1 * 0.095 / 18
+    assert composites.hours == pytest.approx(5 * 256**2 / 1e6 * 1.1 * 0.095 / 18, rel=0.01)
 
 
 @pytest.mark.parametrize(("bands", "halo", "side"), [(30, 1, 256), (168, 1, 128), (312, 7, 128), (2_000, 15, 32)])
