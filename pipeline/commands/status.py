@@ -1,5 +1,7 @@
 """`cropmap status` and `cropmap cancel`: carry a job on Earth Engine on from where it stands, or stop it."""
 
+import logging
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,10 +11,13 @@ from features.errors import InputError, UnderWay
 from pipeline.config.loading import in_season
 from pipeline.config.schema import Config
 from pipeline.engines.earthengine.ledger import FAILED, Call, Export, Ledger, ledger_path
+from pipeline.results import Summary
 from pipeline.runfolder import SUMMARY, FolderBusy, open_run_folder, read_record
 
 if TYPE_CHECKING:
     from features.earthengine.client import Client
+
+log = logging.getLogger(__name__)
 
 
 def status(folder: Path | None, config: Config, wait: bool = False) -> list[Export]:
@@ -23,21 +28,35 @@ def status(folder: Path | None, config: Config, wait: bool = False) -> list[Expo
     folder, path = _ledger_of(folder, config)
     if not path.exists():
         return []
-    ledger = Ledger.read(path)
-    if ledger.unfinished or not all(export.ended for export in ledger.latest):
-        from pipeline.engines.earthengine.tasks import follow
-
+    if (ledger := Ledger.read(path)).unfinished or not all(export.ended for export in ledger.latest):
         client = _client(folder, ledger, config)
-        follow(client, ledger.latest, wait)
-        for export in () if ledger.unfinished else ledger.latest:
-            if not export.operation:
-                export.state, export.reason = "FAILED", "it was never started"
-        _record_endings(folder, path, ledger.latest)
-        failed = any(export.state in FAILED and not export.can_go_smaller for export in ledger.latest)
-        if ledger.unfinished and not failed and not any(e.operation and not e.ended for e in ledger.latest):
-            _carry_on(folder, ledger.unfinished, client, wait)
-            ledger = Ledger.read(path)
+        for seconds in client.waits():
+            try:
+                ledger = _advanced(folder, client, wait)
+                break
+            except FolderBusy:
+                if not wait:
+                    raise UnderWay(f"Another cropmap is at work in {folder}, and is carrying the job on.") from None
+                time.sleep(seconds)
     return [export for export in ledger.latest if ledger.unfinished or not export.is_scratch]
+
+
+def _advanced(folder: Path, client: "Client", wait: bool) -> Ledger:
+    """The ledger once its tasks have been asked about and, if none is running or has failed, the job has gone on."""
+    from pipeline.engines.earthengine.tasks import follow
+
+    ledger = Ledger.read(path := ledger_path(folder))
+    follow(client, exports := ledger.latest, wait)
+    for export in exports:
+        if not (export.operation or ledger.unfinished):
+            export.state, export.reason = "FAILED", "it was never started"
+    _record_endings(folder, path, exports)
+    failed = any(export.state in FAILED and not export.can_go_smaller for export in exports)
+    if not ledger.unfinished or failed or any(export.operation and not export.ended for export in exports):
+        return ledger
+    with suppress(UnderWay):
+        _carry_on(folder, ledger.unfinished, client, wait)
+    return Ledger.read(path)
 
 
 def cancel(folder: Path | None, config: Config) -> list[Export]:
@@ -105,14 +124,11 @@ def _carry_on(folder: Path, call: Call, client: "Client", wait: bool) -> None:
     # A job that was recorded elsewhere would read and send whatever files it names.
     if not (config.out and config.out.resolve() == folder.resolve()):
         raise InputError(f"The job in {folder} was started in {config.out}. Give its command again to go on here.")
-    try:
-        with suppress(UnderWay):
-            if call.command == "run":
-                run(config, call.today)
-            else:
-                (predict if call.command == "predict" else rules)(Path(call.argument or ""), config, call.today)
-    except FolderBusy:
-        raise UnderWay(f"Another cropmap is at work in {folder}, and is carrying the job on.") from None
+    if call.command == "run":
+        summary: Summary = run(config, call.today)
+    else:
+        summary = (predict if call.command == "predict" else rules)(Path(call.argument or ""), config, call.today)
+    log.info("The results are in %s", summary.settings["out"])
 
 
 def _record_endings(folder: Path, path: Path, exports: list[Export]) -> None:

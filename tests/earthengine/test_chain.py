@@ -13,6 +13,7 @@ import cropmap
 from features.errors import ServiceError, UnderWay
 from pipeline import cache
 from pipeline.engines.earthengine.ledger import ledger_path
+from pipeline.runfolder import open_run_folder
 from tests.earthengine.place import command, exported, read, steps
 from tests.standin import StandIn, simulate_scenes
 
@@ -207,6 +208,15 @@ def test_an_asset_that_is_not_ours_is_never_touched(place, server, tmp_path):
         place.run(tmp_path, {"classifier": "ml"})
     cropmap.cancel(tmp_path)
     assert [ee.data.getAsset(name)["type"] for name in (replaced, own)] == ["IMAGE", "IMAGE"]
+
+
+def test_status_leaves_a_job_to_the_cropmap_that_is_at_work(place, server, tmp_path):
+    detach(place, tmp_path)
+    server.release_tasks()
+    with open_run_folder(tmp_path, "run"):
+        assert command("status", tmp_path) == 3
+        assert command("cancel", tmp_path) == 1
+    assert (steps(server), len(server.assets())) == (ONCE[:1], 1)
 
 
 def test_a_job_that_was_started_in_another_folder_is_not_carried_on(place, server, tmp_path, capsys):

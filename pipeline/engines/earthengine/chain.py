@@ -209,10 +209,11 @@ class Chain:
     def _adopt(self, export: Export) -> Export:
         """Make a task one of this job's, in place of any other for the same step."""
         for other in self.ledger.latest:
-            same_step = other.identity == export.identity or other.layer == export.layer != POINTS
-            if other is export or same_step:
+            if other.identity == export.identity or other.layer == export.layer != POINTS:
                 self.ledger.current.remove(other.request_id)
-                self.ledger.given_up += [] if other is export else [other.request_id]
+                # One whose asset came and went was an earlier job's.
+                if other is not export and not (other.state == DONE and other.removed):
+                    self.ledger.given_up.append(other.request_id)
         self.ledger.current.append(export.request_id)
         return export
 
