@@ -218,7 +218,7 @@ def status(
         say(f"{export.name}: {export.state}" + ("" if export.ended else f", {export.progress:.0%}"))
     raise_failures(exports)
     for export in exports:
-        say(" ".join([export.description, *export.links]))
+        say(" ".join([export.description, *(() if export.is_scratch else export.links)]))
     if not exports:
         say("The run has no export. Its map is local.")
     if not all(export.ended for export in exports):

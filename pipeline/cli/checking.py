@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from features.acquisitions import Acquisition
 from features.errors import CropmapError
 from pipeline.areas.doubts import NOTICEABLE_SHARE
@@ -77,8 +79,9 @@ def _show_plan(checked: Checked) -> None:
     for note in checked.notes:
         say(f"Note: {note}")
     if (cost := checked.cost) and (hours := checked.eecu_hours):
+        low, high = (np.format_float_positional(value, 2, fractional=False, trim="-") for value in hours)
         say(
-            f"Estimate: a run costs {hours[0]:,.2f} to {hours[1]:,.2f} EECU-hours, and the free tier has "
+            f"Estimate: a run costs {low} to {high} EECU-hours, and the free tier has "
             f"{FREE_HOURS_A_MONTH} a month. That is {cost.pixels / 1e6:,.2f} million pixels, each in {cost.looks:.0f} "
             "scenes, at Google's published rates for a Sentinel-2 median."
         )
