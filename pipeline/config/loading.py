@@ -18,7 +18,7 @@ from features.settings import Settings
 from pipeline.config.places import is_address, is_asset_id
 from pipeline.config.schema import PLACE, PRESETS, Config
 from pipeline.formats import CONFIG_VERSION, check_version
-from pipeline.inputs.files import read_text
+from pipeline.inputs.encodings import read_text
 
 Table = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""Open a user's file or archive within the stated limits, decode its text, and list the files that go with it."""
+"""Open a user's file or archive within the stated limits, and list the files that go with it."""
 
 import zipfile
 import zlib
@@ -6,13 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
-
 from features.errors import InputError
 from features.limits import MAX_ARCHIVE_MEMBERS, MAX_SAMPLES, MAX_TABLE_BYTES, refuse_past
 
-BYTE_ENCODINGS = ["utf_8", "gb18030", "cp1252"]
-ENCODINGS = [*BYTE_ENCODINGS, "utf_16", "utf_16_le", "utf_16_be"]
 SMALLER = "Keep only the rows and columns that are needed."
 SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 RASTER_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".img")
@@ -70,28 +66,6 @@ def first_bytes(path: Path) -> bytes:
             return file.read(32)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Close any program that has it open.") from None
-
-
-def encoding_of(raw: bytes, source: str, candidates: list[str] = ENCODINGS) -> str:
-    """Which of `candidates` is the text encoding of `raw`."""
-    # Tables are not prose: their few words need a long sample, match no language, and are not refused for looking odd.
-    readings = charset_normalizer.from_bytes(
-        raw, steps=1, chunk_size=16_384, threshold=100, language_threshold=2, cp_isolation=candidates
-    )
-    # Bytes are not valid UTF-8 by chance, however odd a word such as "blé" looks alone.
-    best = min(readings, key=lambda reading: reading.encoding != "utf_8" or "\0" in str(reading), default=None)
-    if best is None:
-        raise InputError(f"{source} is not text in a usual encoding. Save it as UTF-8, or set sample_file.encoding.")
-    return best.encoding
-
-
-def read_text(path: Path, encoding: str | None) -> str:
-    """The text of a file, in the stated encoding or the detected one."""
-    raw = path.read_bytes()
-    try:
-        return raw.decode(encoding or encoding_of(raw, path.name)).lstrip("\ufeff")
-    except UnicodeError:
-        raise InputError(f"{path.name} is not {encoding} text. Correct or remove sample_file.encoding.") from None
 
 
 @contextmanager

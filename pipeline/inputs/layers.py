@@ -13,7 +13,8 @@ from features.errors import InputError
 from pipeline.inputs.columns import listed
 from pipeline.inputs.coordinates import table_to_layer
 from pipeline.inputs.crs import WGS84, are_degrees, with_crs
-from pipeline.inputs.files import SHAPEFILE_PARTS, check_file, first_bytes, open_archive, pending_edits, read_text
+from pipeline.inputs.encodings import read_text
+from pipeline.inputs.files import SHAPEFILE_PARTS, check_file, first_bytes, open_archive, pending_edits
 from pipeline.inputs.geojson import read_geojson
 from pipeline.inputs.geometry import POLYGONAL, repaired, reproject
 from pipeline.inputs.kml import read_gpx, read_kml

@@ -18,7 +18,7 @@ class SampleFileSettings(Settings):
     file's own."""
 
     encoding: str | None = None
-    """The text encoding, such as "big5" or "cp1251". UTF-8, UTF-16, GBK and Windows-1252 need no setting."""
+    """The text encoding, such as "cp1254". Unicode and the usual Windows code pages need no setting."""
 
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a table that does not show whether 1,234 is about one or about a thousand."""

@@ -15,7 +15,8 @@ from features.limits import MAX_FEATURES, refuse_past
 from pipeline.csvfile import FORMULA_STARTS
 from pipeline.inputs.columns import distinct_names
 from pipeline.inputs.delimited import ROWS_EXAMINED, find_delimiter, split_rows
-from pipeline.inputs.files import SMALLER, check_file, check_row_count, first_bytes, read_text
+from pipeline.inputs.encodings import read_text
+from pipeline.inputs.files import SMALLER, check_file, check_row_count, first_bytes
 from pipeline.inputs.header import find_header
 from pipeline.inputs.labels import clean_text
 from pipeline.inputs.numbers import LIKELY_MARK, STATED_MARK, evident_mark

@@ -16,7 +16,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from features.errors import InputError
 from pipeline.inputs.columns import listed
-from pipeline.inputs.files import BYTE_ENCODINGS, check_row_count, encoding_of, first_bytes
+from pipeline.inputs.encodings import encoding_of
+from pipeline.inputs.files import check_row_count, first_bytes
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import SampleFileSettings
 
@@ -101,4 +102,4 @@ def _shapefile_encoding(path: Path, stated: str | None) -> str | None:
     names = [raw[start : start + 11].partition(b"\0")[0] for start in range(32, records_start - 1, 32)]
     # A name of full length may have been cut in the middle of a character.
     words = [name for name in names if len(name) < 10] + re.split(rb"[\0\x1a ]+", raw[records_start:])
-    return encoding_of(b" ".join(words), attributes.name, BYTE_ENCODINGS).replace("_", "-")
+    return encoding_of(b" ".join(words), attributes.name)

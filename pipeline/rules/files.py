@@ -13,7 +13,8 @@ from classify.rules.tree import BASE, RuleTree, tree_from, weight_name
 from features.errors import InputError
 from features.limits import refuse_past
 from pipeline.formats import RULES_VERSION, check_version
-from pipeline.inputs.files import check_file, read_text
+from pipeline.inputs.encodings import read_text
+from pipeline.inputs.files import check_file
 
 PRESETS = ("aerial",)
 RULES_FILE = "rules.toml"

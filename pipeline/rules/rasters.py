@@ -18,7 +18,8 @@ from features.errors import InputError
 from features.limits import MAX_MAP_PIXELS, refuse_past
 from features.local.windows import LARGEST_BLOCK, Block
 from pipeline.inputs.crs import parse_crs
-from pipeline.inputs.files import first_bytes, read_text
+from pipeline.inputs.encodings import read_text
+from pipeline.inputs.files import first_bytes
 
 # By how a file starts. Other formats, such as VRT, could name further files and addresses.
 DRIVERS = {
