@@ -79,7 +79,7 @@ def compare(
                     {"classifier": one.name, "accuracy": one.pooled.as_dict(), "histories": one.histories}
                     for one in result.standings
                 ],
-                notes=notes,
+                notes=notes if run else tables.source.notes,
                 **(run.inherited() if run else {}),
             )
             write_csv(result.table().round(6), staging / COMPARISON_FILE)

@@ -35,7 +35,9 @@ def select(path: Path, pattern: str | None, config: Config) -> SelectSummary:
             tables = prepare_tables(path, pattern, config)
         with stage("select", f"Ranking {len(tables.training.features)} features"):
             assessed = assess_candidates(PlainMethod(tables.training, config, LocalTrainer()), None).summary
-        summary = SelectSummary.of(describe_job("select", config, [path]), tables.summary(), assessed)
+        summary = SelectSummary.of(
+            describe_job("select", config, [path]), tables.summary(), assessed, notes=tables.source.notes
+        )
         with stage("report"):
             _write_tables(summary.selectors, staging)
             write_csv(tables.source.rejected, staging / REJECTED_FILE)

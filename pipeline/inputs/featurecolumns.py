@@ -18,15 +18,31 @@ SPECTRAL_WORD = re.compile(
 )
 AN_ID, COORDINATE, DATE = Note("an id", "编号"), Note("a coordinate", "坐标"), Note("a date", "日期")
 SIZE, CLASS_CODE = Note("an area or a length", "面积或长度"), Note("a class or a code", "类别或代码")
+VERDICT, BOOKKEEPING = Note("a classifier's output", "分类器的输出"), Note("metadata", "元数据")
 WORDS = {
     AN_ID: {
         *("id", "fid", "oid", "gid", "uid", "objectid", "uuid", "idx", "no", "nr", "number", "unnamed", "row", "col"),
-        *("field", "parcel", "plot", "polygon", "group", "tile", "fold", "split", "random"),
+        *(
+            "field",
+            "parcel",
+            "plot",
+            "polygon",
+            "group",
+            "tile",
+            "fold",
+            "split",
+            "random",
+            "rand",
+            "train",
+            "training",
+        ),
     },
     COORDINATE: {*columns.LONGITUDE_NAMES, *columns.LATITUDE_NAMES, "easting", "northing", "coord", "utm"} - {"long"},
     SIZE: {"area", "ha", "hectares", "acres", "perimeter", "shape", "flaeche"},
     DATE: {"date", "year", "timestamp"},
-    CLASS_CODE: {"class", "label", "code", "crop", "landcover", "lulc", "predicted", "prediction"},
+    CLASS_CODE: {"class", "label", "code", "crop", "landcover", "lulc", "remapped"},
+    VERDICT: {"classification", "classified", "predicted", "prediction", "cluster", "probability", "confidence"},
+    BOOKKEEPING: {"system", "precision", "accuracy"},
 }
 WHOLE_NAMES = {
     AN_ID: {*columns.ID_NAMES, *columns.FIELD_NAMES, "index", "systemindex", "indexlevel0", "sample", "point"},
@@ -34,7 +50,7 @@ WHOLE_NAMES = {
     CLASS_CODE: {*columns.LABEL_NAMES, *columns.WEAK_LABEL_NAMES},
 }
 CHINESE_PARTS = {AN_ID: "编号|序号", COORDINATE: "经度|纬度|坐标", SIZE: "面积(?!指数)|周长"}
-CHINESE_PARTS |= {DATE: "日期|年份", CLASS_CODE: "代码|编码"}
+CHINESE_PARTS |= {DATE: "日期|年份", CLASS_CODE: "代码|编码", VERDICT: "分类结果|预测", BOOKKEEPING: "精度"}
 FEWEST_REPEATS = 5
 MOST_CODES_PER_CLASS = 8
 

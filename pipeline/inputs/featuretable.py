@@ -34,6 +34,7 @@ from pipeline.inputs.labels import apply_class_settings, class_names, clean_text
 from pipeline.inputs.layers import ARCHIVE_SUFFIXES, VECTOR_SUFFIXES, read_layer
 from pipeline.inputs.numbers import to_numbers
 from pipeline.inputs.rejections import refuse_if_all_rejected, rejections
+from pipeline.inputs.sampleindex import polygons_sampled
 from pipeline.inputs.samples import field_keys, sample_ids
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import read_table
@@ -44,8 +45,8 @@ LARGEST_VALUE = 1e38
 TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average", "合计", "总计", "平均", "平均值"}
 # These mark a samples.csv of ours, whose features may have any name.
 OWN_COLUMNS = {"sample_id", "class", "group", "x", "y"}
-# These may number fields, or may hold classes.
-DOUBTFUL_FIELD_NAMES = ("group", "groupid", "field", "parcel", "plot", "polygon", "id", "fid", "地块")
+# These may number fields, or may not. Earth Engine copies a polygon's outline and its randomColumn to its pixels.
+DOUBTFUL_FIELD_NAMES = ("group", "groupid", "field", "parcel", "plot", "polygon", "id", "fid", "地块", "geo", "random")
 REPEATED, NOT_SPECTRAL = Note("a repeated column", "重复的列"), Note("not a band or an index", "不是波段或指数")
 UNMATCHED = Note("not matched by --features", "与 --features 不匹配")
 
@@ -114,6 +115,9 @@ def read_feature_table(
         for name, key in keys.items()
         if key[key != ""].duplicated().any()
     ]
+    if settings.field is None and (polygons := polygons_sampled(usable, classes)):
+        keys["system:index"] = polygons.keys[values.index]
+        notes.append(polygons.note)
     groups = _groups(values, list(keys.values()))
     return FeatureTable(values, labels["label"][values.index], groups, ignored, rejected, len(table), notes)
 
