@@ -18,6 +18,7 @@ from pipeline.areas.notes import naming
 from pipeline.areas.settings import AreaSettings
 from pipeline.inputs import columns
 from pipeline.inputs.columns import columns_named, find_column, label_column, listed
+from pipeline.inputs.coordinates import has_places
 from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import NO_LABEL, NUMBER, class_names, clean_column, label_key
 from pipeline.inputs.layers import TABLE_SUFFIXES, read_layer
@@ -36,7 +37,6 @@ UNDECIDED = {
 }
 OTHER_NAMES = ("other", "others", "其他", "其它")
 AREA_COLUMNS = {"area_ha": 1.0, "area_mu": 1 / 15}
-PLACE_NAMES = (*columns.LONGITUDE_NAMES, *columns.X_NAMES, *columns.GEOMETRY_NAMES)
 
 
 @dataclass(frozen=True)
@@ -132,9 +132,9 @@ def _refuse_slip(label: str, where: str, classes: Sequence[str]) -> None:
 
 
 def _read(path: Path, settings: SampleFileSettings, has_design: bool) -> tuple[pd.DataFrame, np.ndarray | None]:
-    if has_design and path.suffix.lower() in TABLE_SUFFIXES and settings.x is None:
+    if has_design and path.suffix.lower() in TABLE_SUFFIXES and not (settings.x or settings.geometry):
         table = read_table(path, settings)
-        if not any(table[name].notna().any() for name in columns_named(table, PLACE_NAMES)):
+        if not has_places(table):
             return table, None
     layer = read_layer(path, settings)
     table = pd.DataFrame(layer.drop(columns="geometry"))
@@ -145,7 +145,7 @@ def _read(path: Path, settings: SampleFileSettings, has_design: bool) -> tuple[p
 def _labels(table: pd.DataFrame, settings: AreaSettings, source: str) -> pd.Series:
     own = settings.label is None and "label" in table and (clean_column(table["label"]) != "").any()
     # Google Earth lets people edit a placemark's description, and not its data.
-    typed_in_earth = source.lower().endswith((".kml", ".kmz")) and settings.label is None and not own
+    typed_in_earth = source.lower().endswith(("kml", "kmz")) and settings.label is None and not own
     if own:
         column = "label"
     elif typed_in_earth and table["description"].notna().any():

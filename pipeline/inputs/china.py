@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+GCJ02, BD09, UNSHIFTED = "GCJ-02", "BD-09", "WGS 84"
 KRASOVSKY_AXIS = 6378245.0
 KRASOVSKY_ECCENTRICITY_SQUARED = 0.00669342162296594323
 CHINA_SOUTH_WEST, CHINA_NORTH_EAST = (72.004, 0.8293), (137.8347, 55.8271)
@@ -48,11 +49,15 @@ def _invert(forward: Callable[[np.ndarray], np.ndarray], shifted: np.ndarray) ->
     return points
 
 
+def in_china(points: np.ndarray) -> np.ndarray:
+    """Which points lie in China's bounding box, outside which there is no offset."""
+    return np.logical_and.reduce((points >= CHINA_SOUTH_WEST) & (points <= CHINA_NORTH_EAST), axis=1)
+
+
 def gcj02_to_wgs84(points: np.ndarray) -> np.ndarray:
-    """Remove the GCJ-02 offset, which does not exist outside China's bounding box."""
-    in_china = ((points >= CHINA_SOUTH_WEST) & (points <= CHINA_NORTH_EAST)).all(axis=1)
-    true = points.copy()
-    true[in_china] = _invert(wgs84_to_gcj02, points[in_china])
+    """Remove the GCJ-02 offset."""
+    true, shifted = points.copy(), in_china(points)
+    true[shifted] = _invert(wgs84_to_gcj02, points[shifted])
     return true
 
 
@@ -61,4 +66,15 @@ def bd09_to_wgs84(points: np.ndarray) -> np.ndarray:
     return gcj02_to_wgs84(_invert(gcj02_to_bd09, points))
 
 
-TO_WGS84 = {"gcj02": gcj02_to_wgs84, "bd09": bd09_to_wgs84, "bd09ll": bd09_to_wgs84}
+TO_WGS84: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    UNSHIFTED: np.copy,
+    GCJ02: gcj02_to_wgs84,
+    BD09: bd09_to_wgs84,
+}
+
+
+def other_readings(points: np.ndarray, datum: str) -> dict[str, np.ndarray]:
+    """Where points in China, which were read as `datum`, would lie if their numbers were in each other datum."""
+    written = points if datum == UNSHIFTED else wgs84_to_gcj02(points)
+    written = gcj02_to_bd09(written) if datum == BD09 else written
+    return {other: convert(written) for other, convert in TO_WGS84.items() if other != datum}

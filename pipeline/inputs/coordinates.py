@@ -1,7 +1,8 @@
-"""Find the geometry of each row of a table: from coordinate columns, WKT, or Earth Engine's `.geo`."""
+"""Find the geometry of each row of a table: from two columns of coordinates, or from one of geometries."""
 
 import re
 import unicodedata
+from dataclasses import dataclass, field
 
 import geopandas as gpd
 import numpy as np
@@ -9,22 +10,59 @@ import pandas as pd
 import shapely
 
 from features.errors import InputError
-from pipeline.inputs import columns
-from pipeline.inputs.columns import columns_named, find_column, listed, name_key, refuse_repeated
+from features.notes import Note
+from pipeline.inputs.china import BD09, GCJ02, UNSHIFTED
+from pipeline.inputs.columns import GEOMETRY_NAMES, columns_named, find_column, listed, refuse_repeated
 from pipeline.inputs.crs import parse_crs
-from pipeline.inputs.geojson import geometry_from_text
+from pipeline.inputs.crsnames import OVITAL_COLUMN, system_named
 from pipeline.inputs.numbers import to_numbers
+from pipeline.inputs.placecells import holds_places, parse_places
+from pipeline.inputs.placecolumns import DEGREE_NAMES, GRID_NAMES, Pair, is_asked_for, question_pairs, usual_columns
 from pipeline.inputs.settings import SampleFileSettings
+from pipeline.inputs.tables import TITLE
 
 HEMISPHERES = {"东经": "E", "西经": "W", "北纬": "N", "南纬": "S"}
 PART = r"(\d+(?:[.,]\d+)?)"
 ANGLE = re.compile(
     rf"([NSEW]?)\s*([-+]?){PART}(?:[°O˚D度:\s]+(?:{PART}(?:['′’‘M分:\s]+(?:{PART}[\"″”“′’'秒\s]*)?)?)?)?\s*([NSEW]?)"
 )
-QUALIFIERS = re.compile(
-    r"wgs(19)?84|cgcs2000|gcj02|bd09|gps|decimal|degrees?|deg|dms|dd|centroid|cent(er|re)|高德|百度"
-)
-OFFSET_SYSTEMS = {"GCJ-02": re.compile("gcj|高德", re.IGNORECASE), "BD-09": re.compile("bd-?09|百度", re.IGNORECASE)}
+# In Ovital's text files, a letter before the longitude gives the datum.
+OVITAL_MARK = re.compile(r"^([gb])(?=\s*\d)", re.IGNORECASE)
+OVITAL_DATUMS = {"g": GCJ02, "b": BD09}
+# About 50 m, in degrees: as far from a field as a surveyor stands to record it.
+SAME_PLACE = 0.0005
+
+
+@dataclass(frozen=True)
+class Unplaced:
+    """A layer as it was read, before its CRS is settled.
+
+    `stated` is the system that its text names, and `member` is its name in an archive.
+    """
+
+    layer: gpd.GeoDataFrame
+    stated: str | None = None
+    notes: list[Note] = field(default_factory=list)
+    member: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class _Places:
+    """The geometry of each row, or None, that one column or one pair gives."""
+
+    columns: tuple[str, ...]
+    geometries: np.ndarray
+    stated: str | None
+
+    @property
+    def filled(self) -> np.ndarray:
+        return np.isfinite(shapely.bounds(self.geometries)).all(axis=1)
+
+    @property
+    def rank(self) -> int:
+        """Outlines say most about a field, then points. Lines are of no use."""
+        dimensions = set(shapely.get_dimensions(self.geometries[self.filled]))
+        return 2 if 2 in dimensions else 1 if 0 in dimensions else 0
 
 
 def parse_angle(text: str) -> tuple[float, str]:
@@ -44,76 +82,121 @@ def parse_angle(text: str) -> tuple[float, str]:
     return -degrees if match[2] == "-" or letter in ("S", "W") else degrees, letter
 
 
-def table_to_layer(
-    table: pd.DataFrame, settings: SampleFileSettings, source: str
-) -> tuple[gpd.GeoDataFrame, str | None]:
-    """Return the table with geometries (None where a row has none), and the CRS that the config or a header names."""
-    if settings.x is None and settings.y is None:
-        for name in columns_named(table, columns.GEOMETRY_NAMES):
-            geometries, crs = _parse_geometries(table[name])
-            if (shapely.get_num_coordinates(geometries) > 0).any():
-                return _layer(table.drop(columns=name), geometries), settings.crs or crs
-    x, y = _coordinate_columns(table, settings, source)
-    points = shapely.points(_coordinates(table[x], "NS", source), _coordinates(table[y], "EW", source))
-    named = next((system for system, pattern in OFFSET_SYSTEMS.items() if pattern.search(x)), None)
-    return _layer(table, points), settings.crs or named
+def has_places(table: pd.DataFrame) -> bool:
+    """Whether any column of a table holds coordinates or geometries."""
+    usual = (usual_columns(table, names) for names in (DEGREE_NAMES[0], GRID_NAMES[0], GEOMETRY_NAMES))
+    asked = [*(pair.x for pair in question_pairs(table)), *(name for name in table if holds_places(table[name]))]
+    return any(usual) or any(map(is_asked_for, asked))
 
 
-def _layer(table: pd.DataFrame, geometries: np.ndarray) -> gpd.GeoDataFrame:
-    layer = gpd.GeoDataFrame(table.drop(columns="geometry", errors="ignore"), geometry=geometries)
+def table_to_layer(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> Unplaced:
+    """The table with a geometry for each row, which is None where a row has none."""
+    table = _without_ovital_marks(table, settings, source)
+    candidates = _candidates(table, settings, source)
+    places = _best(candidates, source)
+    notes = []
+    if len(candidates) > 1:
+        en = f"The places in {source} were taken from {listed(places.columns)}."
+        notes.append(Note(en, f"{source} 的位置取自 {listed(places.columns)}。"))
+    unneeded = ["geometry", *columns_named(table[list(places.columns)], GEOMETRY_NAMES)]
+    layer = gpd.GeoDataFrame(table.drop(columns=unneeded, errors="ignore"), geometry=places.geometries)
     layer.attrs = table.attrs
-    return layer
+    return Unplaced(layer, places.stated or system_named(table.attrs.get(TITLE, "")), notes)
 
 
-def _parse_geometries(cells: pd.Series) -> tuple[np.ndarray, str | None]:
-    systems = set()
-
-    def parse(cell: object) -> shapely.Geometry | None:
-        if not isinstance(cell, str | bytes):
-            return cell if isinstance(cell, shapely.Geometry) else None
-        if isinstance(cell, bytes) or cell.startswith(("00", "01")):
-            return shapely.from_wkb(cell, on_invalid="fix")
-        if cell.startswith("{"):
-            geometry, crs = geometry_from_text(cell)
-            systems.add(crs)
-            return geometry
-        if srid := re.match(r"SRID=(\d+);", cell):
-            systems.add(f"EPSG:{srid[1]}")
-        try:
-            return shapely.from_wkt(cell.rpartition(";")[2], on_invalid="fix")
-        except NotImplementedError:
-            return None
-
-    geometries = np.array([parse(cell) for cell in cells.tolist()], dtype=object)
-    if len(systems - {None}) > 1:
-        raise InputError(f'The column "{cells.name}" mixes the systems {listed(systems - {None})}. Export it in one.')
-    return geometries, next(iter(systems - {None}), None)
+def _without_ovital_marks(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> pd.DataFrame:
+    """The table with the letters before its longitudes moved to a column of datums."""
+    chosen = [find_column(table, settings.x, "sample_file.x", source)] if settings.x else []
+    for name in chosen or usual_columns(table, (*DEGREE_NAMES[0], *GRID_NAMES[0], "经纬度")):
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            cells = table[name].astype("string")
+            if cells.str.match(OVITAL_MARK.pattern, case=False).any():
+                datums = cells.str.extract(OVITAL_MARK)[0].str.lower().map(OVITAL_DATUMS).fillna(UNSHIFTED)
+                return table.assign(**{name: cells.str.replace(OVITAL_MARK, "", regex=True), OVITAL_COLUMN: datums})
+    return table
 
 
-def _coordinate_columns(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> tuple[str, str]:
-    def usual(names: tuple[str, ...]) -> list[str]:
-        found = columns_named(table, names) or [c for c in table if QUALIFIERS.sub("", name_key(c)) in names]
-        return [name for name in found if table[name].notna().any()]
+def _candidates(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> list[_Places]:
+    """Every column or pair that may be meant as the samples' places."""
+    if settings.geometry:
+        return [_from_cells(table[find_column(table, settings.geometry, "sample_file.geometry", source)])]
+    chosen = bool(settings.x or settings.y)
+    for name in [] if chosen else columns_named(table, GEOMETRY_NAMES):
+        if (places := _from_cells(table[name])).filled.any():
+            return [places]
+    usual = _usual_pair(table, settings, source)
+    if usual and (chosen or _is_projected(settings)):
+        return [_from_pair(table, usual, source)]
+    pairs = [] if chosen else [usual] if usual else question_pairs(table)
+    found = [_from_pair(table, pair, source) for pair in pairs]
+    cells = [] if chosen else [_from_cells(table[name]) for name in table if holds_places(table[name])]
+    found += [places for places in cells if places.rank == 2 or not usual]
+    found = [places for places in found if places.filled.any()] or found
+    if not found:
+        raise InputError(
+            f"{source} has no columns of coordinates, such as lon and lat, and no geometry. Name them with "
+            f"sample_file.x and sample_file.y, or sample_file.geometry. Its columns are: {listed(table.columns)}."
+        )
+    return [places for places in found if is_asked_for(places.columns[0])] or found
 
-    families = [(columns.LONGITUDE_NAMES, columns.LATITUDE_NAMES), (columns.X_NAMES, columns.Y_NAMES)]
-    if settings.crs and parse_crs(settings.crs).is_projected:
-        families.reverse()
-    for x_names, y_names in families:
-        xs = [find_column(table, settings.x, "sample_file.x", source)] if settings.x else usual(x_names)
-        ys = [find_column(table, settings.y, "sample_file.y", source)] if settings.y else usual(y_names)
+
+def _best(candidates: list[_Places], source: str) -> _Places:
+    """The outlines if there are any, else the points. Other columns fill its gaps, unless they show other places."""
+    best, *others = sorted(candidates, key=lambda places: -places.rank)
+    for other in others:
+        both = best.filled & other.filled
+        near = shapely.dwithin(best.geometries[both], other.geometries[both], SAME_PLACE)
+        if best.stated == other.stated and near.sum() >= 0.9 * len(near):
+            if (gaps := other.filled & ~best.filled).any():
+                geometries = np.where(gaps, other.geometries, best.geometries)
+                best = _Places((*best.columns, *other.columns), geometries, best.stated)
+        elif other.rank == best.rank:
+            raise InputError(
+                f"{source} gives different places in {listed(best.columns)} and in {listed(other.columns)}. Choose "
+                "two columns with sample_file.x and sample_file.y, or one with sample_file.geometry."
+            )
+    return best
+
+
+def _from_cells(cells: pd.Series) -> _Places:
+    geometries, stated = parse_places(cells)
+    return _Places((str(cells.name),), geometries, stated or system_named(str(cells.name), nicknames=True))
+
+
+def _from_pair(table: pd.DataFrame, pair: Pair, source: str) -> _Places:
+    for name in pair:
+        refuse_repeated(table, name, source)
+    points = shapely.points(_coordinates(table[pair.x], "NS", source), _coordinates(table[pair.y], "EW", source))
+    return _Places(pair, points, pair.system)
+
+
+def _is_projected(settings: SampleFileSettings) -> bool:
+    return bool(settings.crs and parse_crs(settings.crs).is_projected)
+
+
+def _usual_pair(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> Pair | None:
+    """The columns that the settings name, or else those with a usual name such as lon and lat."""
+    for x_names, y_names in (GRID_NAMES, DEGREE_NAMES) if _is_projected(settings) else (DEGREE_NAMES, GRID_NAMES):
+        xs = [find_column(table, settings.x, "sample_file.x", source)] if settings.x else usual_columns(table, x_names)
+        ys = [find_column(table, settings.y, "sample_file.y", source)] if settings.y else usual_columns(table, y_names)
+        xs, ys = _in_surest_system(xs, settings.crs), _in_surest_system(ys, settings.crs)
         if len(xs) == len(ys) == 1:
-            refuse_repeated(table, xs[0], source)
-            refuse_repeated(table, ys[0], source)
-            return xs[0], ys[0]
+            return Pair(xs[0], ys[0])
         if xs and ys:
             raise InputError(
                 f"{source} has several coordinate columns: {listed(xs + ys)}. Choose two with sample_file.x and "
                 "sample_file.y."
             )
-    raise InputError(
-        f"{source} has no columns of coordinates, such as lon and lat, and no geometry. Name them with sample_file.x "
-        f"and sample_file.y. Its columns are: {listed(table.columns)}."
-    )
+    return None
+
+
+def _in_surest_system(names: list[str], setting: str | None) -> list[str]:
+    """Of columns such as lon and lon_wgs84, those in the system that was set, or else those that say theirs."""
+    systems = {name: system_named(name, nicknames=True) for name in names}
+    for wanted in (system_named(setting), None) if setting else (UNSHIFTED, GCJ02, BD09):
+        if chosen := [name for name in names if systems[name] == wanted]:
+            return chosen
+    return names
 
 
 def _coordinates(cells: pd.Series, wrong_letters: str, source: str) -> np.ndarray:

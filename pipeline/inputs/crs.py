@@ -1,16 +1,30 @@
-"""Give a layer its coordinate system, and stop when its coordinates cannot be in that system."""
+"""Give a layer its coordinate system, and stop when its coordinates cannot be in that system.
+
+The order of evidence is the user's setting, then what the file states, then the file's name, and last WGS 84.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyproj
 import shapely
 
 from features.errors import InputError
-from pipeline.inputs.china import TO_WGS84
-from pipeline.inputs.columns import name_key
+from features.notes import Note
+from pipeline.inputs.china import BD09, GCJ02, TO_WGS84, UNSHIFTED
+from pipeline.inputs.columns import listed, name_key
+from pipeline.inputs.crsnames import system_named, systems_of_rows
+from pipeline.inputs.geometry import reproject
 
 WGS84 = pyproj.CRS.from_epsg(4326)
-ALIASES = {"wgs84": "EPSG:4326", "cgcs2000": "EPSG:4490"} | dict.fromkeys(TO_WGS84, "EPSG:4326")
+SHIFTED = {"gcj02": GCJ02, "bd09": BD09, "bd09ll": BD09}
+ALIASES = {"wgs84": "EPSG:4326", "cgcs2000": "EPSG:4490"} | dict.fromkeys(SHIFTED, "EPSG:4326")
+# Ovital brought in these formats for its exports in GCJ-02.
+OVITAL_SUFFIXES = (".ovkml", ".ovkmz")
 SWAP_REMEDY = "Exchange them in the file, or name the right columns with sample_file.x and sample_file.y."
 
 
@@ -36,23 +50,89 @@ def are_degrees(points: np.ndarray) -> np.ndarray:
     return (np.abs(points) <= (360, 90)).all(axis=1)
 
 
-def with_crs(layer: gpd.GeoDataFrame, stated: str | None, source: str) -> gpd.GeoDataFrame:
-    """`layer` in the `stated` system, else in its own, else in WGS 84 if its coordinates can be degrees."""
+@dataclass(frozen=True)
+class Placed:
+    """A layer with its CRS. `datum` is the key of `TO_WGS84` that its numbers were read in, or None if rows differ."""
+
+    layer: gpd.GeoDataFrame
+    datum: str | None
+    notes: list[Note]
+
+
+def with_crs(
+    layer: gpd.GeoDataFrame, setting: str | None, source: str, stated: str | None = None, names: Sequence[str] = ()
+) -> Placed:
+    """`layer` in the system that the evidence gives. `stated` is what its text says, and `names` are its file's."""
     has_own = layer.crs is not None and (layer.crs.is_projected or layer.crs.is_geographic)
-    crs = parse_crs(stated) if stated else layer.crs if has_own else WGS84
-    geometries = layer.geometry.to_numpy()
+    geometries, own = layer.geometry.to_numpy(), layer.crs if has_own else stated
+    by_name = _system_in_names(names)
+    if setting:
+        # A GIS projects shifted degrees as it would any others, so the shift is undone in degrees.
+        if name_key(setting) in SHIFTED and (grid := _crs(own or by_name or WGS84)).is_projected:
+            geometries = reproject(geometries, grid, WGS84)
+        return _placed(layer, geometries, setting, source, [])
+    systems = None if own else systems_of_rows(layer[~shapely.is_missing(geometries)], source)
+    if systems is not None and systems.nunique() > 1:
+        return _placed_row_by_row(layer, systems.reindex(layer.index), source)
+    own = own if systems is None else systems.iloc[0]
+    return _placed(layer, geometries, own or by_name or WGS84, source, _evidence_notes(own, by_name, source))
+
+
+def _system_in_names(names: Sequence[str]) -> str | None:
+    by_format = (GCJ02 for name in names if PurePath(name).suffix.lower() in OVITAL_SUFFIXES)
+    return next(filter(None, (*map(system_named, names), *by_format)), None)
+
+
+def _crs(system: str | pyproj.CRS) -> pyproj.CRS:
+    return parse_crs(system) if isinstance(system, str) else system
+
+
+def _datum(system: str | pyproj.CRS) -> str:
+    return SHIFTED.get(name_key(system), UNSHIFTED) if isinstance(system, str) else UNSHIFTED
+
+
+def _evidence_notes(own: str | pyproj.CRS | None, by_name: str | None, source: str) -> list[Note]:
+    if own is None and by_name not in (None, UNSHIFTED):
+        en = f"{source} was read as {by_name}, going by its name. If that is wrong, set sample_file.crs."
+        return [Note(en, f"根据文件名，{source} 按 {by_name} 读取。如有误，请设置 sample_file.crs。")]
+    if own is not None and (datum := _datum(own)) != UNSHIFTED:
+        return [Note(f"{source} says that it is in {datum}, and was converted.", f"{source} 注明为 {datum}，已转换。")]
+    if by_name in (GCJ02, BD09):
+        en = f"{source} states another system than the {by_name} that its name suggests, and was read as it states."
+        return [Note(en, f"{source} 的文件名提示为 {by_name}，但文件内注明了其他坐标系，已按文件内的读取。")]
+    return []
+
+
+def _placed(
+    layer: gpd.GeoDataFrame, geometries: np.ndarray, system: str | pyproj.CRS, source: str, notes: list[Note]
+) -> Placed:
+    column = gpd.GeoSeries(_checked(geometries, system, source), layer.index, crs=_crs(system), name="geometry")
+    return Placed(layer.set_geometry(column), _datum(system), notes)
+
+
+def _placed_row_by_row(layer: gpd.GeoDataFrame, systems: pd.Series, source: str) -> Placed:
+    geometries, named = layer.geometry.to_numpy().copy(), systems.dropna().unique()
+    for system in named:
+        rows = (systems == system).to_numpy(bool, na_value=False)
+        geometries[rows] = reproject(_checked(geometries[rows], system, source), _crs(system), WGS84)
+    en = f"The rows of {source} are in {listed(named)}, and each was converted from its own."
+    note = Note(en, f"{source} 各行的坐标系为 {listed(named)}，已分别转换。")
+    return Placed(layer.set_geometry(gpd.GeoSeries(geometries, layer.index, crs=WGS84, name="geometry")), None, [note])
+
+
+def _checked(geometries: np.ndarray, system: str | pyproj.CRS, source: str) -> np.ndarray:
+    """The geometries without any Chinese offset. Raises if they should be degrees and are not."""
+    if not _crs(system).is_geographic:
+        return geometries
     points = positions(geometries)
     points = points[np.isfinite(points).all(axis=1)]
-    if crs.is_geographic and 2 * are_degrees(points).sum() < len(points):
+    if 2 * are_degrees(points).sum() < len(points):
         raise InputError(_why_not_degrees(points, source))
-    if crs.is_geographic:
-        # One mistyped vertex would stretch a field across its neighbours.
-        bounds = shapely.bounds(geometries)
-        on_earth = are_degrees(bounds[:, :2]) & are_degrees(bounds[:, 2:])
-        geometries = np.where(on_earth | (shapely.get_dimensions(geometries) == 0), geometries, None)
-    if stated and name_key(stated) in TO_WGS84:
-        geometries = shapely.transform(geometries, TO_WGS84[name_key(stated)])
-    return layer.set_geometry(gpd.GeoSeries(geometries, layer.index, crs=crs, name="geometry"))
+    # One mistyped vertex would stretch a field across its neighbours.
+    bounds = shapely.bounds(geometries)
+    on_earth = are_degrees(bounds[:, :2]) & are_degrees(bounds[:, 2:])
+    geometries = np.where(on_earth | (shapely.get_dimensions(geometries) == 0), geometries, np.array(None))
+    return geometries if _datum(system) == UNSHIFTED else shapely.transform(geometries, TO_WGS84[_datum(system)])
 
 
 def _why_not_degrees(points: np.ndarray, source: str) -> str:

@@ -9,6 +9,7 @@ import shapely
 from shapely.geometry import shape
 
 from features.errors import InputError
+from pipeline.inputs.crsnames import system_named
 from pipeline.inputs.files import check_row_count
 
 MALFORMED = (ValueError, TypeError, KeyError, IndexError, AttributeError, RecursionError, shapely.errors.ShapelyError)
@@ -24,7 +25,7 @@ def _geometry(member: dict | None) -> shapely.Geometry | None:
 def _crs_name(member: dict) -> str | None:
     stated = json.dumps(member.get("crs"))
     code = re.search(r"(EPSG|ESRI)(?:[:/][\d.]*[:/]|[:/])(\d{4,6})\b", stated, re.IGNORECASE)
-    return f"{code[1]}:{code[2]}" if code else None
+    return f"{code[1]}:{code[2]}" if code else system_named(stated)
 
 
 def geometry_from_text(text: str) -> tuple[shapely.Geometry | None, str | None]:

@@ -13,6 +13,7 @@ import shapely
 
 from features.errors import InputError
 from pipeline.inputs.columns import listed
+from pipeline.inputs.crsnames import OVITAL_COLUMN
 from pipeline.inputs.files import check_row_count
 from pipeline.inputs.labels import label_key
 
@@ -22,20 +23,23 @@ HTML_ROW = re.compile(r"<t[dh][^<>]*>([^<]*)</t[dh]>\s*<td[^<>]*>([^<]*)</td>\s*
 
 def read_kml(text: str, folder: str | None, source: str) -> gpd.GeoDataFrame:
     """Every placemark, or those in `folder`, with its `name`, `description`, `folder` and extended data."""
+    root = _parse(text, source)
     placemarks = [
-        (element, folders)
-        for element, folders in _placemarks(_parse(text, source))
+        (element, folders, datum)
+        for element, folders, datum in _placemarks(root)
         if folder is None or label_key(folder) in map(label_key, folders)
     ]
     check_row_count(len(placemarks), source)
     if not placemarks:
-        folders = dict.fromkeys(name for _, names in _placemarks(_parse(text, source)) for name in names)
+        folders = dict.fromkeys(name for _, names, _ in _placemarks(root) for name in names)
         if folder is not None:
             raise InputError(f'{source} has no folder "{folder}". Set sample_file.layer to one of: {listed(folders)}.')
         raise InputError(f"{source} has no placemarks, and links are not followed. Save the places themselves in it.")
-    table = pd.DataFrame([_attributes(element, folders) for element, folders in placemarks], dtype="string")
-    geometries = [_geometry(element) for element, _ in placemarks]
-    return gpd.GeoDataFrame(table.drop(columns="geometry", errors="ignore"), geometry=geometries, crs=4326)
+    table = pd.DataFrame([_attributes(element, folders) for element, folders, _ in placemarks], dtype="string")
+    if any(datums := [datum for _, _, datum in placemarks]):
+        table[OVITAL_COLUMN] = datums
+    geometries = [_geometry(element) for element, _, _ in placemarks]
+    return gpd.GeoDataFrame(table.drop(columns="geometry", errors="ignore"), geometry=geometries)
 
 
 def read_gpx(text: str, source: str) -> gpd.GeoDataFrame:
@@ -44,7 +48,7 @@ def read_gpx(text: str, source: str) -> gpd.GeoDataFrame:
     check_row_count(len(waypoints), source)
     rows = [{child.tag: child.text for child in point.iter() if len(child) == 0} for point in waypoints]
     x, y = (pd.to_numeric([point.get(axis) for point in waypoints], errors="coerce") for axis in ("lon", "lat"))
-    return gpd.GeoDataFrame(pd.DataFrame(rows, dtype="string"), geometry=shapely.points(x, y), crs=4326)
+    return gpd.GeoDataFrame(pd.DataFrame(rows, dtype="string"), geometry=shapely.points(x, y))
 
 
 def _parse(text: str, source: str) -> Element:
@@ -59,16 +63,18 @@ def _parse(text: str, source: str) -> Element:
     return root
 
 
-def _placemarks(root: Element) -> Iterator[tuple[Element, tuple[str, ...]]]:
-    pending: list[tuple[Element, tuple[str, ...]]] = [(root, ())]
+def _placemarks(root: Element) -> Iterator[tuple[Element, tuple[str, ...], str]]:
+    """Each placemark, with the folders around it and the datum that Ovital marks on it or on one of those."""
+    pending: list[tuple[Element, tuple[str, ...], str]] = [(root, (), "")]
     while pending:
-        element, folders = pending.pop()
+        element, folders, datum = pending.pop()
         if element.tag == "Placemark":
-            yield element, folders
+            yield element, folders, element.findtext(f".//{OVITAL_COLUMN}") or datum
             continue
         if element.tag in ("Folder", "Document") and (name := element.findtext("name")):
             folders = (*folders, name)
-        pending += [(child, folders) for child in reversed(element)]
+        datum = element.findtext(OVITAL_COLUMN) or datum
+        pending += [(child, folders, datum) for child in reversed(element)]
 
 
 def _attributes(placemark: Element, folders: tuple[str, ...]) -> dict[str, str | None]:

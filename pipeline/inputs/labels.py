@@ -69,7 +69,7 @@ def class_names(cells: pd.Series, source: str, known: Iterable[str] = ()) -> pd.
         counts, key=lambda text: (-counts[text], len(text.encode()), not text.islower(), text.isupper(), text)
     ):
         spelling.setdefault(keys[text], text)
-    names = texts.map({text: spelling[key] for text, key in keys.items()}).astype(object)
+    names = texts.map({text: spelling[key] for text, key in keys.items()}).astype(object).rename(cells.name)
     if (names == "").all():
         raise InputError(f'The column "{cells.name}" of {source} is empty. Name the column of classes with --label.')
     return names

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from zipfile import ZipInfo
 
@@ -11,8 +12,8 @@ import shapely
 
 from features.errors import InputError
 from pipeline.inputs.columns import listed
-from pipeline.inputs.coordinates import table_to_layer
-from pipeline.inputs.crs import WGS84, are_degrees, with_crs
+from pipeline.inputs.coordinates import Unplaced, table_to_layer
+from pipeline.inputs.crs import WGS84, Placed, are_degrees, with_crs
 from pipeline.inputs.encodings import read_text
 from pipeline.inputs.files import SHAPEFILE_PARTS, check_file, first_bytes, open_archive, pending_edits
 from pipeline.inputs.geojson import read_geojson
@@ -24,10 +25,12 @@ from pipeline.inputs.tables import PARQUET_START, numbered, read_table
 from pipeline.inputs.vectors import SIGNATURES, is_geoparquet, read_geoparquet, read_with_gdal
 
 JSON_SUFFIXES = (".geojson", ".json", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
-VECTOR_SUFFIXES = (*SIGNATURES, *JSON_SUFFIXES, ".gdb", ".kml", ".gpx", ".parquet", ".geoparquet")
+KML_SUFFIXES = (".kml", ".ovkml")
+VECTOR_SUFFIXES = (*SIGNATURES, *JSON_SUFFIXES, *KML_SUFFIXES, ".gdb", ".gpx", ".parquet", ".geoparquet")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
-ARCHIVE_SUFFIXES = (".zip", ".kmz")
+ARCHIVE_SUFFIXES = (".zip", ".kmz", ".ovkmz")
 UNREAD_SUFFIXES = (".vrt", ".gml", ".xml", ".tab", ".mif", ".dxf", ".dwg", ".sqlite", ".rar", ".7z", ".tif", ".tiff")
+OVITAL_ONLY_SUFFIXES = (".ovobj", ".ovjsn")
 UTF8_NAME_FLAG = 0x800
 
 
@@ -38,10 +41,14 @@ def read_layer(path: Path | str, settings: SampleFileSettings | None = None) -> 
     which is never None; GCJ-02 and BD-09 become WGS 84. Geometries are valid and two-dimensional, or None where a
     row has none. A table's cells stay as they are written.
     """
-    path, stated = Path(path), settings or SampleFileSettings()
+    return read_placed(path, settings).layer
+
+
+def read_placed(path: Path | str, settings: SampleFileSettings | None = None) -> Placed:
+    """As `read_layer`, with the datum that the file was read in and notes on how it was read."""
+    path, given = Path(path), settings or SampleFileSettings()
     try:
-        layer, named_crs = _read(path, stated)
-        return prepare_layer(layer, stated.crs or named_crs, path.name)
+        return place_layer(_read(path, given), given.crs, path.name)
     except InputError as error:
         if settings is None and "sample_file." in str(error):
             raise InputError(
@@ -52,15 +59,22 @@ def read_layer(path: Path | str, settings: SampleFileSettings | None = None) -> 
 
 def prepare_layer(layer: gpd.GeoDataFrame, crs: str | None, source: str) -> gpd.GeoDataFrame:
     """`layer` with repaired geometries in a column named `geometry`, and a checked CRS."""
+    return place_layer(Unplaced(layer), crs, source).layer
+
+
+def place_layer(read: Unplaced, crs: str | None, source: str) -> Placed:
+    """As `prepare_layer`, with the datum and the notes. `crs` is the user's setting, and `source` the file's name."""
+    layer = read.layer
     if len(layer) == 0:
         raise InputError(f"{source} has no features. Check that it is the right file.")
     geometries = repaired(layer.geometry.to_numpy())
     if shapely.is_missing(geometries).all():
         raise InputError(f"No row of {source} has a position that can be read. Check its coordinates or geometries.")
     attributes = layer.drop(columns=[layer.geometry.name, "geometry"], errors="ignore")
-    prepared = with_crs(gpd.GeoDataFrame(attributes, geometry=geometries, crs=layer.crs), crs, source)
-    prepared.attrs = layer.attrs
-    return prepared
+    tidy = gpd.GeoDataFrame(attributes, geometry=geometries, crs=layer.crs)
+    placed = with_crs(tidy, crs, source, read.stated, (read.member, source))
+    placed.layer.attrs = layer.attrs
+    return replace(placed, notes=[*read.notes, *placed.notes])
 
 
 def read_boundary(path: Path | str, crs: str | None = None) -> shapely.Geometry:
@@ -81,33 +95,35 @@ def read_boundary(path: Path | str, crs: str | None = None) -> shapely.Geometry:
     return repaired(outline)[0]
 
 
-def _read(path: Path, settings: SampleFileSettings) -> tuple[gpd.GeoDataFrame, str | None]:
+def _read(path: Path, settings: SampleFileSettings) -> Unplaced:
     suffix = path.suffix.lower()
     if suffix == ".gdb" and path.is_dir():
-        return numbered(read_with_gdal(path, settings)), None
+        return Unplaced(numbered(read_with_gdal(path, settings)))
     check_file(path)
     if suffix in ARCHIVE_SUFFIXES:
         return _read_archive(path, settings)
     if suffix in SHAPEFILE_PARTS:
         raise InputError(f"{path.name} is one part of a shapefile. Name {path.stem}.shp instead.")
+    if suffix in OVITAL_ONLY_SUFFIXES:
+        raise InputError(f"{path.name} is in a format that only Ovital reads. Export it from there as ovkml.")
     if suffix in UNREAD_SUFFIXES:
         raise InputError(f"{path.name}: {suffix} files are not read as points or polygons. Export it as a GeoPackage.")
     if suffix == ".gpkg" and (logs := pending_edits(path)):
         # On closing, GDAL folds the log into the file and deletes it. Reading must not change the user's files.
         with tempfile.TemporaryDirectory() as folder:
             shutil.copyfile(logs[0], Path(folder, f"{path.name}-wal"))
-            return numbered(read_with_gdal(shutil.copyfile(path, Path(folder, path.name)), settings)), None
+            return Unplaced(numbered(read_with_gdal(shutil.copyfile(path, Path(folder, path.name)), settings)))
     if suffix in SIGNATURES:
-        return numbered(read_with_gdal(path, settings)), None
+        return Unplaced(numbered(read_with_gdal(path, settings)))
     if suffix in JSON_SUFFIXES:
         layer, crs = read_geojson(read_text(path, settings.encoding), path.name)
-        return numbered(layer), crs
-    if suffix == ".kml":
-        return numbered(read_kml(read_text(path, settings.encoding), settings.layer, path.name)), None
+        return Unplaced(numbered(layer), crs)
+    if suffix in KML_SUFFIXES:
+        return Unplaced(numbered(read_kml(read_text(path, settings.encoding), settings.layer, path.name)))
     if suffix == ".gpx":
-        return numbered(read_gpx(read_text(path, settings.encoding), path.name)), None
+        return Unplaced(numbered(read_gpx(read_text(path, settings.encoding), path.name)))
     if first_bytes(path).startswith(PARQUET_START) and is_geoparquet(path):
-        return numbered(read_geoparquet(path)), None
+        return Unplaced(numbered(read_geoparquet(path)))
     return table_to_layer(read_table(path, settings), settings, path.name)
 
 
@@ -119,7 +135,7 @@ def _member_path(member: ZipInfo) -> PurePosixPath:
     return PurePosixPath(name.replace("\\", "/"))
 
 
-def _read_archive(path: Path, settings: SampleFileSettings) -> tuple[gpd.GeoDataFrame, str | None]:
+def _read_archive(path: Path, settings: SampleFileSettings) -> Unplaced:
     with tempfile.TemporaryDirectory() as folder:
         with open_archive(path) as archive:
             members = {_member_path(member): member for member in archive.infolist() if not member.is_dir()}
@@ -135,7 +151,7 @@ def _read_archive(path: Path, settings: SampleFileSettings) -> tuple[gpd.GeoData
                 archive.extract(member, folder)
         if settings.layer is not None and _is_named(chosen, settings.layer):
             settings = settings.model_copy(update={"layer": None})
-        return _read(target, settings)
+        return replace(_read(target, settings), member=target.name)
 
 
 def _is_named(member: PurePosixPath, name: str) -> bool:

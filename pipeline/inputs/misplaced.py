@@ -7,9 +7,12 @@ import pyproj
 import shapely
 
 from features.projection import transformer
+from pipeline.inputs.china import in_china, other_readings
 from pipeline.inputs.crs import SWAP_REMEDY, WGS84, are_degrees
 
 POINTS_TRIED = 500
+# A shift of some hundred metres brings a few points inside by chance.
+NEARLY_ALL = 0.9
 
 
 def fall_inside(points: np.ndarray, crs: pyproj.CRS, region: shapely.Geometry, region_crs: pyproj.CRS) -> np.ndarray:
@@ -18,14 +21,22 @@ def fall_inside(points: np.ndarray, crs: pyproj.CRS, region: shapely.Geometry, r
     return shapely.contains_xy(region, x, y)
 
 
-def likely_cause(points: np.ndarray, crs: pyproj.CRS, region: shapely.Geometry, region_crs: pyproj.CRS) -> str:
-    """The cause and remedy for points, shape (n, 2) in `crs`, that miss `region`."""
+def likely_cause(
+    points: np.ndarray, crs: pyproj.CRS, datum: str | None, region: shapely.Geometry, region_crs: pyproj.CRS
+) -> str:
+    """The cause and remedy for points, shape (n, 2) in `crs` and read in `datum`, that miss `region`."""
     points = points[:: max(1, len(points) // POINTS_TRIED)]
     to_degrees = transformer(region_crs, WGS84)
     longitude, latitude = to_degrees.transform(*region.centroid.coords[0])
     for corrected, system, cause in _corrections(points, crs, region_crs, longitude, latitude):
         if fall_inside(corrected, system, region, region_crs).mean() > 0.5:
             return cause
+    degrees = np.column_stack(transformer(crs, WGS84).transform(*points.T))
+    if datum and in_china(degrees).all():
+        readings = other_readings(degrees, datum)
+        inside = {name: fall_inside(moved, WGS84, region, region_crs).mean() for name, moved in readings.items()}
+        if inside[name := max(inside, key=inside.__getitem__)] > NEARLY_ALL:
+            return f'They fall inside when read as {name}. Set sample_file.crs = "{name}" if that is so.'
     x, y = transformer(crs, WGS84).transform(*np.median(points, axis=0))
     return (
         f"Read as {crs.name}, they lie near longitude {x:.3f}, latitude {y:.3f}, and the region is around "

@@ -40,6 +40,8 @@ class Located:
     """`row`, `sample_id`, `class` and `reason`, including the rows that were rejected on reading."""
     notes: list[Note]
     """Including the notes from reading."""
+    datum: str | None = None
+    """Which of WGS 84, GCJ-02 and BD-09 the samples were read in. None if that differs from row to row."""
 
 
 def locate(
@@ -92,7 +94,7 @@ def locate(
     if disputed:
         en = f"Pixels left out because samples give them different classes: {disputed:,}."
         notes.append(Note(en, f"因样本类别冲突而舍弃的像元：{disputed:,} 个。"))
-    return Located(pixels, rejected, notes)
+    return Located(pixels, rejected, notes, samples.datum)
 
 
 def _undissolved(samples: Samples) -> Samples:
@@ -158,7 +160,7 @@ def _outside_reasons(
     place = Note("the region", "区域") if has_region else Note("the imagery", "影像范围")
     points = positions(table.geometry.to_numpy()[outside])
     if len(outside) == len(table) or (2 * len(outside) > len(table) and not settings.allow_outside):
-        cause = likely_cause(points, table.crs, area, grid_crs)
+        cause = likely_cause(points, table.crs, samples.datum, area, grid_crs)
         raise InputError(f"{len(outside):,} of {len(table):,} samples in {samples.source} lie outside {place}. {cause}")
     swapped = fall_inside(points[:, ::-1], table.crs, area, grid_crs)
     plain = Note(f"it lies outside {place}", f"位于{place.zh}之外")

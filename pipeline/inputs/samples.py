@@ -1,6 +1,6 @@
 """Labelled field samples, with an account of every row that cannot be used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -9,12 +9,16 @@ import shapely
 
 from features.errors import InputError
 from features.notes import Note
+from pipeline.inputs.china import UNSHIFTED
 from pipeline.inputs.columns import FIELD_NAMES, ID_NAMES, columns_named, find_column, label_column
+from pipeline.inputs.coordinates import Unplaced
+from pipeline.inputs.crs import Placed
 from pipeline.inputs.files import check_row_count
 from pipeline.inputs.labels import NO_LABEL, apply_class_settings, class_names, clean_column, label_key
-from pipeline.inputs.layers import prepare_layer, read_layer
+from pipeline.inputs.layers import place_layer, read_placed
 from pipeline.inputs.numbers import MISSING_MARKERS
 from pipeline.inputs.rejections import refuse_if_all_rejected, rejections
+from pipeline.inputs.sampleindex import polygons_sampled
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import numbered
 
@@ -34,6 +38,8 @@ class Samples:
     notes: list[Note]
     source: str = "the samples"
     """What messages call the file."""
+    datum: str | None = UNSHIFTED
+    """As in `Placed`."""
 
 
 def read_samples(
@@ -45,10 +51,10 @@ def read_samples(
     """Read points or polygons with their class in the column `label`, or in the one obvious column."""
     file_settings = file_settings or SampleFileSettings()
     path = Path(path)
-    layer = read_layer(path, file_settings)
-    if path.suffix.lower() == ".shp" and layer.shape[1] == 1:
+    placed = read_placed(path, file_settings)
+    if path.suffix.lower() == ".shp" and placed.layer.shape[1] == 1:
         raise InputError(f"{path.name} has no attributes. Copy {path.stem}.dbf along with it.")
-    return _labelled(layer, label, file_settings, class_settings or ClassSettings(), path.name)
+    return _labelled(placed, label, file_settings, class_settings or ClassSettings(), path.name)
 
 
 def samples_from_frame(
@@ -63,8 +69,9 @@ def samples_from_frame(
     check_row_count(len(frame), source)
     if getattr(frame, "active_geometry_name", None) is None:
         raise InputError(f"There are no geometries in {source}. Pass a GeoDataFrame with a geometry column.")
-    layer = numbered(prepare_layer(frame.reset_index(drop=True), file_settings.crs, source))
-    return _labelled(layer, label, file_settings, class_settings or ClassSettings(), source)
+    placed = place_layer(Unplaced(frame.reset_index(drop=True)), file_settings.crs, source)
+    placed = replace(placed, layer=numbered(placed.layer))
+    return _labelled(placed, label, file_settings, class_settings or ClassSettings(), source)
 
 
 def sample_ids(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> pd.Series:
@@ -86,8 +93,9 @@ def field_keys(cells: pd.Series) -> pd.Series:
 
 
 def _labelled(
-    layer: gpd.GeoDataFrame, label: str | None, settings: SampleFileSettings, classes: ClassSettings, source: str
+    placed: Placed, label: str | None, settings: SampleFileSettings, classes: ClassSettings, source: str
 ) -> Samples:
+    layer = placed.layer
     attributes = pd.DataFrame(layer.drop(columns="geometry"))
     column = label_column(attributes, label, source)
     labels, notes = apply_class_settings(class_names(attributes[column], source), classes, source)
@@ -101,6 +109,9 @@ def _labelled(
         if fields[fields != ""].duplicated().any():
             en = f'Samples with the same "{usual[0]}" are treated as one field.'
             notes.append(Note(en, f"“{usual[0]}”相同的样本视为同一地块。"))
+    elif settings.field is None and (polygons := polygons_sampled(others, pd.factorize(labels["label"])[0])):
+        fields = polygons.keys
+        notes.append(polygons.note)
     else:
         fields = ""
     geometries = layer.geometry.to_numpy()
@@ -113,4 +124,6 @@ def _labelled(
     rows.attrs = {}
     rejected = rejections(rows, reasons)
     refuse_if_all_rejected(rejected, len(rows), source)
-    return Samples(rows[reasons == ""].reset_index(drop=True), rejected, len(rows), notes, source)
+    return Samples(
+        rows[reasons == ""].reset_index(drop=True), rejected, len(rows), [*placed.notes, *notes], source, placed.datum
+    )

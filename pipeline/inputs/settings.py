@@ -15,7 +15,7 @@ class SampleFileSettings(Settings):
 
     crs: Name | None = None
     """The coordinate system, such as "EPSG:4548", "GCJ-02" (Amap, Tencent) or "BD-09" (Baidu). It overrules the
-    file's own."""
+    file's own, and its name."""
 
     encoding: str | None = None
     """The text encoding, such as "cp1254". Unicode and the usual Windows code pages need no setting."""
@@ -34,6 +34,9 @@ class SampleFileSettings(Settings):
 
     y: Name | None = None
     """The column of latitudes or northings, if its name is unusual."""
+
+    geometry: Name | None = None
+    """The column that holds each whole place, as WKT, GeoJSON or an ODK geopoint or geoshape, if several do."""
 
     id: Name | None = None
     """The column that names each sample in the outputs. By default a column such as `id`, else the row number."""

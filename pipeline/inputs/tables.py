@@ -26,6 +26,8 @@ from pipeline.inputs.workbooks import XLS_START, ZIP_START, workbook_rows
 PARQUET_START = b"PAR1"
 GUARDED = f"^'([{re.escape(''.join(FORMULA_STARTS))}])"
 EMPTY = pa.scalar("", pa.large_string())
+# The key of DataFrame.attrs for the text above the header.
+TITLE = "title"
 CELLS_PER_BATCH = 500_000
 # Room for ids, coordinates and the like beside the features.
 MAX_COLUMNS = MAX_FEATURES + 100
@@ -52,7 +54,7 @@ def read_table(path: Path | str, settings: SampleFileSettings | None = None) -> 
         semicolons_and_commas = delimiter == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells)
         table.attrs[LIKELY_MARK] = "," if semicolons_and_commas else evident_mark(set(cells))
     if settings.decimal:
-        table.attrs = {STATED_MARK: settings.decimal, LIKELY_MARK: settings.decimal}
+        table.attrs |= {STATED_MARK: settings.decimal, LIKELY_MARK: settings.decimal}
     return table
 
 
@@ -96,7 +98,9 @@ def _tabulate(rows: Iterable[list[str]], source: str) -> pd.DataFrame:
     named = {name for name, cell in zip(names, header, strict=True) if cell.strip()}
     kept = {name: cells for name, cells in columns.items() if name in named or cells.null_count < len(cells)}
     arrays = {name: pd.arrays.ArrowStringArray(cells) for name, cells in kept.items()}
-    return pd.DataFrame(arrays, index=pd.Index(numbers, name="row"))
+    table = pd.DataFrame(arrays, index=pd.Index(numbers, name="row"))
+    table.attrs[TITLE] = " ".join(cell for _, row in top[: first if header_at is None else header_at] for cell in row)
+    return table
 
 
 def _fit(row: list[str], width: int, number: int, source: str) -> list[str]:
