@@ -16,6 +16,7 @@ from pipeline.inputs.labels import class_order
 from pipeline.inputs.pixels import Located
 from pipeline.inputs.rejections import rejections
 from pipeline.maps.geodesy import pixel_size
+from pipeline.stages.datum_check import check_datum
 from pipeline.training import TrainingTable
 
 SELDOM_CLEAR = 2 / 3
@@ -71,6 +72,7 @@ def extract(imagery: Imagery, recipe: Recipe, located: Located) -> Extracted:
     everything = TrainingTable(tuple(names), classes, values, labels, pixels["group"].to_numpy(np.int64))
     profile = everything.columns(profile_layers(recipe)[1]).values
     notes = [*located.notes, *joining, *_cloud_notes(located, sampled)]
+    notes += check_datum(imagery, recipe, located.datum, pixels, everything)
     return Extracted(pixels, everything.columns(recipe.features), profile, sampled.clear[seen], rejected, notes)
 
 
