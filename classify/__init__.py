@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from features.kernel_cache import provide_kernel_cache
+
 if TYPE_CHECKING:
     from classify.area import estimate_area
     from classify.registry import make_classifier
@@ -10,6 +12,8 @@ if TYPE_CHECKING:
 __all__ = ["estimate_area", "make_classifier"]
 
 _HOMES = {"estimate_area": "classify.area", "make_classifier": "classify.registry"}
+
+provide_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:

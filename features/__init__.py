@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from features.kernel_cache import provide_kernel_cache
+
 __all__ = ["glcm_texture"]
+
+provide_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:

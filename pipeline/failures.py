@@ -20,6 +20,8 @@ def named_errors() -> Iterator[None]:
             "Memory ran out. Lower compute.threads or compute.block_size, and run again to go on."
         ) from error
     except OSError as error:
+        if error.errno == errno.EROFS:
+            raise InputError(f"{error.filename} is on a read-only disk. Choose another place for it.") from error
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise CropmapError(

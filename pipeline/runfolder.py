@@ -5,6 +5,7 @@ then the new ones in, so the folder never mixes two runs. If a file cannot be mo
 killed before the journal exists leaves the earlier results. After that, the next to open the folder finishes the move.
 """
 
+import errno
 import hashlib
 import json
 import logging
@@ -29,6 +30,8 @@ PRIVATE = ".cropmap"
 SUMMARY = "summary.json"
 SAMPLES_FILE = "samples.csv"
 REJECTED_FILE = "rejected.csv"
+UNWRITABLE = (errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.EACCES, errno.EPERM, errno.EROFS)
+FILE_LIST_KEYS = {"command", "key", "files", "outdated"}
 
 
 class FolderBusy(CropmapError):
@@ -97,8 +100,27 @@ class RunFolder:
         self._journal = self.private / "journal.json"
         self._manifest = self.private / f"{command}.json"
 
+    def _read_file_list(self, path: Path) -> dict[str, Any]:
+        """A manifest or the journal, which say which of the folder's files are ours."""
+        try:
+            record = json.loads(path.read_bytes())
+            version, files = record["format_version"], record.get("files", {})
+        except (ValueError, KeyError, TypeError):
+            raise self._lost_track(path, "is damaged") from None
+        check_version(version, RUN_FOLDER_VERSION, path)
+        if not isinstance(files, dict) or (path in (self._manifest, self._journal) and FILE_LIST_KEYS - record.keys()):
+            raise self._lost_track(path, "is damaged")
+        return record
+
+    def _lost_track(self, record: Path, problem: str) -> InputError:
+        # Deleting the record alone would leave results that are then refused as the user's own files.
+        return InputError(
+            f"{record} {problem}, so cropmap cannot tell its own results from your files. "
+            f"Rename the whole folder {self.path} and run again, or choose another --out."
+        )
+
     def _published(self) -> dict[str, Any]:
-        return read_record(self._manifest) if self._manifest.exists() else {"key": None, "files": {}}
+        return self._read_file_list(self._manifest) if self._manifest.exists() else {"key": None, "files": {}}
 
     def _is_intact(self, name: str, written: dict[str, str]) -> bool:
         return (self.path / name).is_file() and file_hash(self.path / name) == written[name]
@@ -133,7 +155,7 @@ class RunFolder:
             if not self._exists(name) or name in written:
                 continue
             for manifest in sorted(self.private.glob("*.json")):
-                if name in read_record(manifest).get("files", ()):
+                if name in self._read_file_list(manifest).get("files", ()):
                     raise InputError(
                         f"{self.path} holds the results of `cropmap {manifest.stem}`, whose {name} would be replaced. "
                         f"Give `cropmap {self.command}` a folder of its own: --out {self.path / self.command}"
@@ -161,10 +183,10 @@ class RunFolder:
 
     def _finish_publishing(self) -> None:
         """Carry out the journal, from wherever an earlier attempt stopped."""
-        journal = read_record(self._journal)
+        journal = self._read_file_list(self._journal)
         names, edited = [*journal["files"], *journal["outdated"]], journal.get("edited", ())
         if any(Path(name).anchor or ".." in Path(name).parts for name in (*names, *edited, journal["command"])):
-            raise InputError(f"{self.private} names files outside the folder. Delete it and run again.")
+            raise self._lost_track(self._journal, "names files outside the folder")
         # The summary goes first and comes last, so whoever finds it finds the other files of its run.
         staged = sorted((name for name in journal["files"] if (self.staging / name).exists()), key=SUMMARY.__eq__)
         try:
@@ -206,19 +228,26 @@ def _move(name: str, source: Path, target: Path) -> None:
     (source / name).replace(target / name)
 
 
+def _unwritable(path: Path, cause: str | None) -> InputError:
+    return InputError(f"out: the folder {path} cannot be made or written to ({cause}). Choose another --out.")
+
+
 @contextmanager
 def open_run_folder(path: Path, command: str, expected: Iterable[str] = ()) -> Iterator[RunFolder]:
     """Lock `path` for `command`. `expected` names files that it will write, so that a clash shows before any work."""
     folder = RunFolder(path, command)
     try:
         folder.private.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"out: the folder {path} cannot be made ({error.strerror}). Choose another --out.") from None
-    try:
         lock = FileLock(folder.private / "lock").acquire(blocking=False)
     except Timeout:
         raise FolderBusy(f"Another cropmap is writing to {path}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        if error.errno not in UNWRITABLE:
+            raise
+        raise _unwritable(path, error.strerror) from None
     with lock:
+        if not (os.access(path, os.W_OK) and os.access(folder.private, os.W_OK)):
+            raise _unwritable(path, "it is read-only")
         folder._tidy()
         folder.refuse_to_overwrite(expected)
         if in_use := folder.in_use():

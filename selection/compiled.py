@@ -9,6 +9,10 @@ from typing import Any
 
 from numba import njit
 
+from features.kernel_cache import provide_kernel_cache
+
+provide_kernel_cache()
+
 
 def _compiler(**options: Any) -> Any:
     shared: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
