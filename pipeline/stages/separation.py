@@ -26,11 +26,14 @@ class Comparison:
     moved: float
     p_value: float
     count: int
+    clustering: float
+    """How often the nearest samples on the ground share a class: 0 as by chance, 1 always."""
 
     @property
     def is_clear(self) -> bool:
         """Whether the moved samples are better beyond doubt."""
-        return self.p_value < 0.002 and self._gains(0.15, 2.0)
+        # Classes that lie apart on the ground can land on different land by luck, more often than the test allows.
+        return self.p_value < (0.005 if self.clustering < 0.3 else 0.00001) and self._gains(0.15, 2.0)
 
     @property
     def is_likely(self) -> bool:
@@ -61,14 +64,16 @@ def separation(values: np.ndarray, labels: np.ndarray, metres: np.ndarray) -> np
 def compare_places(in_place: np.ndarray, moved: np.ndarray, labels: np.ndarray, metres: np.ndarray) -> Comparison:
     """Compare the layers under samples with the layers where they would be moved to, by a paired t-test."""
     if len(labels) < FEWEST_PATCHES:
-        return Comparison(0.0, 0.0, 1.0, len(labels))
+        return Comparison(0.0, 0.0, 1.0, len(labels), 0.0)
     before, after = separation(in_place, labels, metres), separation(moved, labels, metres)
-    patches = _patches(labels, metres)
+    nearest = KDTree(metres).query(metres, PATCH_NEIGHBOURS + 1)[1]
+    patches, chance = _patches(labels, metres, nearest), (labels[:, None] == labels).mean()
+    clustering = ((labels[nearest[:, 1:]] == labels[:, None]).mean() - chance) / max(1 - chance, 1e-9)
     gains = np.bincount(patches, after - before) / np.bincount(patches)
     p_value = 1.0
     if len(gains) >= FEWEST_PATCHES:
         p_value = stats.t.sf(gains.mean() / max(stats.sem(gains), 1e-9), len(gains) - 1)
-    return Comparison(max(float(before.mean()), 0.0), float(after.mean()), float(p_value), len(labels))
+    return Comparison(max(float(before.mean()), 0.0), float(after.mean()), float(p_value), len(labels), clustering)
 
 
 def _whitened(values: np.ndarray) -> np.ndarray:
@@ -79,13 +84,12 @@ def _whitened(values: np.ndarray) -> np.ndarray:
     return scores @ axes / np.sqrt(variances + SHRINKAGE)
 
 
-def _patches(labels: np.ndarray, metres: np.ndarray) -> np.ndarray:
+def _patches(labels: np.ndarray, metres: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     """A number for each patch of neighbouring samples of one class, which counts as one piece of evidence.
 
     A village's worth of one crop may be moved into a forest, and would all look alike there.
     """
     cells = np.unique(np.c_[metres // NEAR_METRES, labels], axis=0, return_inverse=True)[1].ravel()
-    nearest = KDTree(metres).query(metres, PATCH_NEIGHBOURS + 1)[1]
     inner = np.flatnonzero((labels[nearest] == labels[:, None]).all(axis=1))
     surrounded = nearest[inner].ravel(), np.repeat(inner, PATCH_NEIGHBOURS + 1)
     return join_rows(len(labels), [(np.arange(len(labels)), cells), surrounded])
