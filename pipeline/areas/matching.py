@@ -48,7 +48,8 @@ def match_points(reference: Reference, design: Design) -> pd.DataFrame:
         raise InputError(
             f"Most points of {reference.source} lie over {limit:g} m from their planned places, as does row "
             f"{rows.index[moved][0]}. If the coordinates were rounded or converted, delete their columns: the ids "
-            "are enough. If the places were observed from afar, raise areas.max_shift_m."
+            "are enough. If they are in GCJ-02 or another system, set areas.reference_file.crs. If the places "
+            "were observed from afar, raise areas.max_shift_m."
         )
     return rows.assign(unit=unit, reason=np.select([unit < 0, moved], [ADDED, MOVED], "").astype(object))
 

@@ -64,7 +64,8 @@ def fill_in(config: Config, **values: object) -> Config:
     def filled(text: str) -> str:
         for name, value in values.items():
             if value is None and f"{{{name}}}" in text:
-                raise InputError(f"{text} holds {{{name}}}, but no {name} is set. Give --{name}.")
+                flag = "--counties" if name == "county" else "--season"
+                raise InputError(f"{text} holds {{{name}}}, but no {name} is set. Write it there, or give {flag}.")
             text = text.replace(f"{{{name}}}", str(value))
         return text
 
@@ -116,7 +117,11 @@ def _read_file(file: Path) -> Table:
     if not file.is_file():
         raise InputError(f"The config file {file} does not exist. `cropmap init` writes one.")
     try:
-        table = tomllib.loads(read_text(file, None).replace("\N{NO-BREAK SPACE}", " "))
+        text = read_text(file, None)
+    except InputError:
+        raise InputError(f"The config file {file} is not text in a usual encoding. Save it as UTF-8.") from None
+    try:
+        table = tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{file} is not valid TOML: {error}. Text goes in straight quotes, and Windows paths in single ones."
@@ -132,6 +137,11 @@ def _anchored(table: Table, folder: Path) -> Table:
     def anchor(field: FieldInfo, value: Any) -> Any:
         if not (isinstance(value, str | Path) and _is_path(field)) or is_address(str(value)):
             return value
+        if re.search(r"[\b\t\n\f\r]", str(value)):
+            raise InputError(
+                f"The path {str(value)!r} has a backslash that was taken for a tab, a line break or the like. "
+                "Write a Windows path in single quotes, or with / between its folders."
+            )
         if PLACE in field.metadata and is_asset_id(re.sub(r"[{}]", "", str(value)), folder):
             return value
         return os.path.normpath(folder / Path(value).expanduser())

@@ -25,7 +25,7 @@ SHIFTED = {"gcj02": GCJ02, "bd09": BD09, "bd09ll": BD09}
 ALIASES = {"wgs84": "EPSG:4326", "cgcs2000": "EPSG:4490"} | dict.fromkeys(SHIFTED, "EPSG:4326")
 # Ovital brought in these formats for its exports in GCJ-02.
 OVITAL_SUFFIXES = (".ovkml", ".ovkmz")
-SWAP_REMEDY = "Exchange them in the file, or name the right columns with sample_file.x and sample_file.y."
+SWAP_REMEDY = "Exchange them in the file, or name a table's right columns with sample_file.x and sample_file.y."
 
 
 def parse_crs(name: str) -> pyproj.CRS:

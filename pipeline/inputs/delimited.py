@@ -40,8 +40,12 @@ def find_delimiter(text: str) -> str:
 
 def split_rows(text: str, delimiter: str, source: str) -> Iterator[list[str]]:
     """Yield every row as a spreadsheet would number it, the empty ones too."""
-    if "\0" in text.rstrip("\0"):
-        raise InputError(f"{source} is not a text table. Save it as CSV or xlsx, or set sample_file.encoding.")
+    if (zero := text.rstrip("\0").find("\0")) >= 0:
+        line = text.count("\n", 0, zero) + 1
+        raise InputError(
+            f"Line {line} of {source} has a zero byte, which no text table has. Remove it, save the file as CSV or "
+            "xlsx, or set sample_file.encoding."
+        )
     lines: Iterator[str] = io.StringIO(text.rstrip("\x1a\0"), newline=None)
     if delimiter == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)

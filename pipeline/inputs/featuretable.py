@@ -33,7 +33,7 @@ from pipeline.inputs.groups import join_rows, named_links
 from pipeline.inputs.labels import apply_class_settings, class_names, clean_text, label_key
 from pipeline.inputs.layers import ARCHIVE_SUFFIXES, VECTOR_SUFFIXES, read_layer
 from pipeline.inputs.numbers import to_numbers
-from pipeline.inputs.rejections import refuse_if_all_rejected, rejections
+from pipeline.inputs.rejections import TOTALS, ends_with_totals, refuse_if_all_rejected, rejections
 from pipeline.inputs.sampleindex import polygons_sampled
 from pipeline.inputs.samples import field_keys, sample_ids
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
@@ -42,7 +42,6 @@ from pipeline.inputs.tables import read_table
 NO_DATA_VALUES = (-9999, -32768, 65535)
 # Forests work in float32, and GDAL's no-data value for it is about this size.
 LARGEST_VALUE = 1e38
-TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average", "合计", "总计", "平均", "平均值"}
 # These mark a samples.csv of ours, whose features may have any name.
 OWN_COLUMNS = {"sample_id", "class", "group", "x", "y"}
 # These may number fields, or may not. Earth Engine copies a polygon's outline and its randomColumn to its pixels.
@@ -86,8 +85,8 @@ def read_feature_table(
     names = class_names(table[column], source, known=like.labels.unique() if like else ())
     labels, notes = apply_class_settings(names, class_settings or ClassSettings(), source)
     reasons = labels["reason"].copy()
-    if label_key(next(iter(table.iloc[-1].dropna()), "")) in TOTAL_WORDS:
-        reasons.iloc[-1] = Note("it is a row of totals", "是合计行")
+    if ends_with_totals(table):
+        reasons.iloc[-1] = TOTALS
     usable = table[reasons == ""]
     classes = pd.factorize(names[usable.index])[0]
     rows = pd.DataFrame(
@@ -125,7 +124,10 @@ def read_feature_table(
 def _cells(path: Path, settings: SampleFileSettings) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in VECTOR_SUFFIXES + ARCHIVE_SUFFIXES and "parquet" not in suffix:
-        return pd.DataFrame(read_layer(path, settings).drop(columns="geometry"))
+        layer = read_layer(path, settings)
+        table = pd.DataFrame(layer.drop(columns="geometry"))
+        table.attrs = layer.attrs
+        return table
     return read_table(path, settings)
 
 

@@ -21,7 +21,7 @@ from pipeline.inputs.geometry import POLYGONAL, repaired, reproject
 from pipeline.inputs.kml import read_gpx, read_kml
 from pipeline.inputs.labels import label_key
 from pipeline.inputs.settings import SampleFileSettings
-from pipeline.inputs.tables import PARQUET_START, numbered, read_table
+from pipeline.inputs.tables import PARQUET_START, numbered, read_table, with_stated_mark
 from pipeline.inputs.vectors import SIGNATURES, is_geoparquet, read_geoparquet, read_with_gdal
 
 JSON_SUFFIXES = (".geojson", ".json", ".geojsonl", ".geojsons", ".ndjson", ".jsonl")
@@ -48,7 +48,8 @@ def read_placed(path: Path | str, settings: SampleFileSettings | None = None) ->
     """As `read_layer`, with the datum that the file was read in and notes on how it was read."""
     path, given = Path(path), settings or SampleFileSettings()
     try:
-        return place_layer(_read(path, given), given.crs, path.name)
+        read = _read(path, given)
+        return place_layer(replace(read, layer=with_stated_mark(read.layer, given)), given.crs, path.name)
     except InputError as error:
         if settings is None and "sample_file." in str(error):
             raise InputError(

@@ -41,7 +41,7 @@ def likely_cause(
     return (
         f"Read as {crs.name}, they lie near longitude {x:.3f}, latitude {y:.3f}, and the region is around "
         f"{longitude:.3f}, {latitude:.3f}. Check that the samples, imagery and boundary are of one place, and check "
-        "sample_file.crs. If the file is meant to cover more than the region, set sample_file.allow_outside = true."
+        "sample_file.crs."
     )
 
 

@@ -161,6 +161,8 @@ def _outside_reasons(
     points = positions(table.geometry.to_numpy()[outside])
     if len(outside) == len(table) or (2 * len(outside) > len(table) and not settings.allow_outside):
         cause = likely_cause(points, table.crs, samples.datum, area, grid_crs)
+        if len(outside) < len(table):
+            cause += " If the file is meant to cover more than the region, set sample_file.allow_outside = true."
         raise InputError(f"{len(outside):,} of {len(table):,} samples in {samples.source} lie outside {place}. {cause}")
     swapped = fall_inside(points[:, ::-1], table.crs, area, grid_crs)
     plain = Note(f"it lies outside {place}", f"位于{place.zh}之外")

@@ -57,7 +57,7 @@ def parse_places(cells: pd.Series) -> tuple[np.ndarray, str | None]:
         if srid := re.match(r"SRID=(\d+);", cell):
             systems.add(f"EPSG:{srid[1]}")
         try:
-            return shapely.from_wkt(cell.rpartition(";")[2], on_invalid="fix")
+            return shapely.from_wkt(" ".join(cell.rpartition(";")[2].split()), on_invalid="fix")
         except NotImplementedError:
             return None
 

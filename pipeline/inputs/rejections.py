@@ -8,6 +8,10 @@ import pandas as pd
 
 from features.errors import InputError
 from features.notes import Note
+from pipeline.inputs.labels import label_key
+
+TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average", "合计", "总计", "平均", "平均值"}
+TOTALS = Note("it is a row of totals", "是合计行")
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,11 @@ class Clash(Note):
 
     def __str__(self) -> str:
         return self.en.replace("…", str(self.row), 1)
+
+
+def ends_with_totals(table: pd.DataFrame) -> bool:
+    """Whether a table's last row adds up the others, by its first word."""
+    return label_key(next(iter(table.iloc[-1].dropna()), "")) in TOTAL_WORDS
 
 
 def rejections(rows: pd.DataFrame, reasons: np.ndarray | Note) -> pd.DataFrame:

@@ -33,14 +33,15 @@ def polygons_sampled(table: pd.DataFrame, classes: np.ndarray) -> SampledPolygon
     """Group rows by the coarsest part of their ids under which they share a class. None if no part does."""
     for column in columns_named(table, INDEX_NAMES):
         ids = clean_column(table[column])
-        if not ids.str.fullmatch(INDEX).all():
+        # Rows may have been added by hand.
+        if (formed := ids.str.fullmatch(INDEX).to_numpy(bool)).mean() < 0.5:
             continue
-        fitting = [keys for keys in _parts_of(ids) if _names_features(keys, classes)]
-        if finer := [keys for keys in fitting if keys.nunique() > len(set(classes))]:
+        fitting = [keys for keys in _parts_of(ids[formed]) if _names_features(keys, classes[formed])]
+        if finer := [keys for keys in fitting if keys.nunique() > len(set(classes[formed]))]:
             keys = min(finer, key=pd.Series.nunique)
             en = f'By "{column}" the rows are from {keys.nunique():,} polygons or points. Each is treated as one field.'
             zh = f"根据“{column}”，各行来自 {keys.nunique():,} 个多边形或点，每个视为一个地块。"
-            return SampledPolygons(keys, Note(en, zh))
+            return SampledPolygons(keys.reindex(ids.index, fill_value=""), Note(en, zh))
         if fitting and name_key(column) != "id":
             en = f'By "{column}" each class is one feature, so it does not tell fields apart. If pixels of one field '
             en += "are split, that flatters the accuracy. Sample a collection with a feature for each field."

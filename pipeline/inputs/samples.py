@@ -17,7 +17,7 @@ from pipeline.inputs.files import check_row_count
 from pipeline.inputs.labels import NO_LABEL, apply_class_settings, class_names, clean_column, label_key
 from pipeline.inputs.layers import place_layer, read_placed
 from pipeline.inputs.numbers import MISSING_MARKERS
-from pipeline.inputs.rejections import refuse_if_all_rejected, rejections
+from pipeline.inputs.rejections import TOTALS, ends_with_totals, refuse_if_all_rejected, rejections
 from pipeline.inputs.sampleindex import polygons_sampled
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import numbered
@@ -118,6 +118,8 @@ def _labelled(
     reasons = labels["reason"].to_numpy(dtype=object, copy=True)
     reasons[shapely.get_dimensions(geometries) == 1] = LINE
     reasons[shapely.is_missing(geometries)] = NO_PLACE
+    if ends_with_totals(attributes):
+        reasons[-1] = TOTALS
     ids = sample_ids(attributes if settings.id else others, settings, source)
     columns = {"row": layer.index, "sample_id": ids, "label": labels["label"], "field": fields}
     rows = gpd.GeoDataFrame(columns, geometry=layer.geometry).reset_index(drop=True)

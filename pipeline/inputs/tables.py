@@ -43,7 +43,7 @@ def read_table(path: Path | str, settings: SampleFileSettings | None = None) -> 
     check_file(path)
     start = first_bytes(path)
     if start.startswith(PARQUET_START):
-        return _read_parquet(path)
+        return with_stated_mark(_read_parquet(path), settings)
     if start.startswith((ZIP_START, XLS_START)):
         table = _tabulate(workbook_rows(path, settings.sheet), path.name)
     else:
@@ -53,6 +53,11 @@ def read_table(path: Path | str, settings: SampleFileSettings | None = None) -> 
         cells = table.head(ROWS_EXAMINED).iloc[:, :100].fillna("").to_numpy().ravel()
         semicolons_and_commas = delimiter == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells)
         table.attrs[LIKELY_MARK] = "," if semicolons_and_commas else evident_mark(set(cells))
+    return with_stated_mark(table, settings)
+
+
+def with_stated_mark(table: pd.DataFrame, settings: SampleFileSettings) -> pd.DataFrame:
+    """`table`, which now tells `to_numbers` the decimal mark that the user set, if any."""
     if settings.decimal:
         table.attrs |= {STATED_MARK: settings.decimal, LIKELY_MARK: settings.decimal}
     return table
@@ -75,7 +80,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _tabulate(rows: Iterable[list[str]], source: str) -> pd.DataFrame:
-    filled = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
+    filled = ((number, row) for number, row in enumerate(rows, 1) if _is_filled(row))
     top = list(islice(filled, ROWS_EXAMINED))
     if not top:
         raise InputError(f"{source} has no rows. Check that it is the right file.")
@@ -101,6 +106,11 @@ def _tabulate(rows: Iterable[list[str]], source: str) -> pd.DataFrame:
     table = pd.DataFrame(arrays, index=pd.Index(numbers, name="row"))
     table.attrs[TITLE] = " ".join(cell for _, row in top[: first if header_at is None else header_at] for cell in row)
     return table
+
+
+def _is_filled(row: list[str]) -> bool:
+    """Whether a row holds more than dashes, as stand for missing units, or the fence around a pasted table."""
+    return any(cell.strip().strip("-–—`") for cell in row)
 
 
 def _fit(row: list[str], width: int, number: int, source: str) -> list[str]:

@@ -66,7 +66,8 @@ class Legend:
     def for_classes(cls, names: Iterable[object], colours: Mapping[str, str] | None = None) -> "Legend":
         """A legend in the order given. A class that `colours` does not name gets a fitting or a distinct colour."""
         classes = tuple(dict.fromkeys(str(name) for name in names))
-        refuse_past(MAX_CLASSES, len(classes), "classes", "Merge the rare ones.")
+        remedy = "Merge the rare ones with classes.rename."
+        refuse_past(MAX_CLASSES, len(classes), "classes on the map, counting any for other land", remedy)
         chosen = {name: colour.lower() for name, colour in (colours or {}).items() if name in classes}
         for name, colour in chosen.items():
             if not re.fullmatch("#[0-9a-f]{6}", colour):

@@ -33,7 +33,7 @@ def blaming(kind: str) -> Iterator[None]:
 def read_polygons(path: Path, kind: str, settings: SampleFileSettings | None) -> gpd.GeoDataFrame:
     """A layer of polygons, in which a row may have no geometry. `kind` is "zones" or "parcels"."""
     with blaming(kind):
-        layer = read_layer(path, settings)
+        layer = read_layer(path, settings or SampleFileSettings())
     strays = layer.index[pd.Series(shapely.get_dimensions(layer.geometry.to_numpy())).isin([0, 1])]
     if len(strays):
         raise InputError(f"Row {strays[0]} of {path} is a point or a line. Give {kind} as polygons.")

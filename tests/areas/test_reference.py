@@ -16,6 +16,7 @@ from pipeline.areas.plan import make_plan
 from pipeline.areas.reference import read_reference
 from pipeline.areas.settings import AreaSettings, PlanSettings
 from pipeline.areas.stage import estimate_from_reference
+from pipeline.inputs.china import wgs84_to_gcj02
 from pipeline.maps.legend import MASKED, Legend
 from pipeline.maps.tally import tally_block
 from tests.areas.county import LEGEND, save_map
@@ -121,6 +122,29 @@ def test_every_row_is_used_or_has_a_reason(points):
 def test_files_that_are_refused(points, change, message):
     with pytest.raises(InputError, match=message):
         points.estimate(change(points.table))
+
+
+def test_each_remedy_for_points_that_lie_off_their_places(points):
+    table = points.table.copy()
+    table[["lon", "lat"]] = wgs84_to_gcj02(table[["lon", "lat"]].to_numpy())
+    with pytest.raises(InputError, match=r"delete their columns.*reference_file\.crs.*max_shift_m"):
+        points.estimate(table)
+    points.assert_same(points.estimate(table.drop(columns=["lon", "lat"])))
+    points.assert_same(points.estimate(table, reference_file={"crs": "GCJ-02"}))
+    points.assert_same(points.estimate(table, max_shift_m=1000))
+
+
+def test_a_kobo_export_is_matched_by_its_places(points):
+    table = points.table.rename(columns={"lon": "_plot_longitude", "lat": "_plot_latitude"}).drop(columns="id")
+    points.assert_same(points.estimate(table))
+
+
+def test_a_slip_may_be_relabelled_and_a_column_named(points):
+    points.assert_same(points.estimate(points.table.replace({"wheat": "whaet"}), relabel={"whaet": "wheat"}))
+    table = points.table.rename(columns={"label": "seen"})
+    with pytest.raises(InputError, match=r"with areas\.label"):
+        points.estimate(table)
+    points.assert_same(points.estimate(table, label="seen"))
 
 
 def test_relabel(points):
