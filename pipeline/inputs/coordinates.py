@@ -16,7 +16,7 @@ from pipeline.inputs.columns import GEOMETRY_NAMES, columns_named, find_column, 
 from pipeline.inputs.crs import parse_crs
 from pipeline.inputs.crsnames import OVITAL_COLUMN, system_named
 from pipeline.inputs.numbers import to_numbers
-from pipeline.inputs.placecells import holds_places, parse_places
+from pipeline.inputs.placecells import ANY_PLACE, SURVEYED_PLACE, holds_places, parse_places
 from pipeline.inputs.placecolumns import DEGREE_NAMES, GRID_NAMES, Pair, is_asked_for, question_pairs, usual_columns
 from pipeline.inputs.settings import SampleFileSettings
 from pipeline.inputs.tables import TITLE
@@ -37,13 +37,13 @@ SAME_PLACE = 0.0005
 class Unplaced:
     """A layer as it was read, before its CRS is settled.
 
-    `stated` is the system that its text names, and `member` is its name in an archive.
+    `stated` is the system that comes with its geometries. `names` are its title and its name in an archive.
     """
 
     layer: gpd.GeoDataFrame
     stated: str | None = None
     notes: list[Note] = field(default_factory=list)
-    member: str = ""
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def table_to_layer(table: pd.DataFrame, settings: SampleFileSettings, source: st
     unneeded = ["geometry", *columns_named(table[list(places.columns)], GEOMETRY_NAMES)]
     layer = gpd.GeoDataFrame(table.drop(columns=unneeded, errors="ignore"), geometry=places.geometries)
     layer.attrs = table.attrs
-    return Unplaced(layer, places.stated or system_named(table.attrs.get(TITLE, "")), notes)
+    return Unplaced(layer, places.stated, notes, (table.attrs.get(TITLE, ""),))
 
 
 def _without_ovital_marks(table: pd.DataFrame, settings: SampleFileSettings, source: str) -> pd.DataFrame:
@@ -129,7 +129,9 @@ def _candidates(table: pd.DataFrame, settings: SampleFileSettings, source: str) 
         return [_from_pair(table, usual, source)]
     pairs = [] if chosen else [usual] if usual else question_pairs(table)
     found = [_from_pair(table, pair, source) for pair in pairs]
-    cells = [] if chosen else [_from_cells(table[name]) for name in table if holds_places(table[name])]
+    # Beside lon and lat, only a surveyed outline is likely to be the sample's own.
+    pattern = SURVEYED_PLACE if usual else ANY_PLACE
+    cells = [] if chosen else [_from_cells(table[name]) for name in table if holds_places(table[name], pattern)]
     found += [places for places in cells if places.rank == 2 or not usual]
     found = [places for places in found if places.filled.any()] or found
     if not found:

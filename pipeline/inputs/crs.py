@@ -1,6 +1,6 @@
 """Give a layer its coordinate system, and stop when its coordinates cannot be in that system.
 
-The order of evidence is the user's setting, then what the file states, then the file's name, and last WGS 84.
+The order of evidence is the user's setting, then what the file states, then its title or name, and last WGS 84.
 """
 
 from collections.abc import Sequence
@@ -62,16 +62,21 @@ class Placed:
 def with_crs(
     layer: gpd.GeoDataFrame, setting: str | None, source: str, stated: str | None = None, names: Sequence[str] = ()
 ) -> Placed:
-    """`layer` in the system that the evidence gives. `stated` is what its text says, and `names` are its file's."""
+    """`layer` in the system that the evidence gives. `stated` comes with its geometries, and `names` are its titles."""
     has_own = layer.crs is not None and (layer.crs.is_projected or layer.crs.is_geographic)
     geometries, own = layer.geometry.to_numpy(), layer.crs if has_own else stated
+    # A title or a column may speak of the table's eastings, when its longitudes were read.
+    in_degrees = are_degrees(positions(geometries[~shapely.is_missing(geometries)])).mean() > 0.5
     by_name = _system_in_names(names)
+    by_name = None if by_name and in_degrees and _crs(by_name).is_projected else by_name
     if setting:
         # A GIS projects shifted degrees as it would any others, so the shift is undone in degrees.
         if name_key(setting) in SHIFTED and (grid := _crs(own or by_name or WGS84)).is_projected:
             geometries = reproject(geometries, grid, WGS84)
         return _placed(layer, geometries, setting, source, [])
     systems = None if own else systems_of_rows(layer[~shapely.is_missing(geometries)], source)
+    if systems is not None and in_degrees and all(_crs(system).is_projected for system in systems.unique()):
+        systems = None
     if systems is not None and systems.nunique() > 1:
         return _placed_row_by_row(layer, systems.reindex(layer.index), source)
     own = own if systems is None else systems.iloc[0]
@@ -93,8 +98,8 @@ def _datum(system: str | pyproj.CRS) -> str:
 
 def _evidence_notes(own: str | pyproj.CRS | None, by_name: str | None, source: str) -> list[Note]:
     if own is None and by_name not in (None, UNSHIFTED):
-        en = f"{source} was read as {by_name}, going by its name. If that is wrong, set sample_file.crs."
-        return [Note(en, f"根据文件名，{source} 按 {by_name} 读取。如有误，请设置 sample_file.crs。")]
+        en = f"{source} was read as {by_name}, going by its title or name. If that is wrong, set sample_file.crs."
+        return [Note(en, f"根据标题或文件名，{source} 按 {by_name} 读取。如有误，请设置 sample_file.crs。")]
     if own is not None and (datum := _datum(own)) != UNSHIFTED:
         return [Note(f"{source} says that it is in {datum}, and was converted.", f"{source} 注明为 {datum}，已转换。")]
     if by_name in (GCJ02, BD09):

@@ -16,12 +16,15 @@ DATUM_NAMES = {
     # CGCS2000 and WGS 84 differ by far less than a pixel.
     UNSHIFTED: r"wgs[-_ ]?(?:19)?84|cgcs[-_ ]?2000|crs84",
 }
-# These name a datum only beside coordinates: 高德 is also a town, and an "Amap" may be the layer that was drawn on.
+# Initials, which count only right beside an axis, as in bd_lng.
+BESIDE_AN_AXIS = r"(?<![a-z]){0}(?=[ _]?(?:lon|lng|lat))|(?:(?<=lon_)|(?<=lng_)|(?<=lat_)){0}(?![a-z])"
+# These name a datum only in a column, since 高德 is also a town.
 NICKNAMES = {
-    GCJ02: r"火星|高德|腾讯|(?<![a-z])(?:amap|gaode|tencent|gd)(?![a-z])",
-    BD09: r"百度|(?<![a-z])(?:baidu|bd)(?![a-z])",
+    GCJ02: r"火星|高德|腾讯|(?<![a-z])(?:amap|gaode|tencent)(?![a-z])|" + BESIDE_AN_AXIS.format("gd"),
+    BD09: r"百度|baidu|" + BESIDE_AN_AXIS.format("bd"),
     UNSHIFTED: r"wgs",
 }
+CONVERTED = re.compile(r"纠偏|转换|校正|correct|convert|(?<![a-z])from(?![a-z])")
 ANY_DATUM = re.compile("|".join([*DATUM_NAMES.values(), *NICKNAMES.values()]))
 EPSG_CODE = re.compile(r"epsg[-_: ]?(\d{4,5})(?!\d)")
 # Ovital's mark on each placemark. It always names a system, where a column such as "Datum" may hold dates.
@@ -33,13 +36,13 @@ CRS_COLUMNS = (
 
 
 def system_named(text: str, nicknames: bool = False) -> str | None:
-    """The EPSG code or datum that `text` names. None if it names none, or several, as "gcj02_to_wgs84" does."""
+    """The EPSG code or datum that `text` names. None unless it is plainly one, which "gcj02_to_wgs84" is not."""
     text = unicodedata.normalize("NFKC", text).casefold()
     tables = (DATUM_NAMES, NICKNAMES) if nicknames else (DATUM_NAMES,)
     datums = {datum for table in tables for datum, pattern in table.items() if re.search(pattern, text)}
     codes = {f"EPSG:{code}" for code in EPSG_CODE.findall(text)}
     named = codes | (datums - {UNSHIFTED} if codes else datums)
-    return named.pop() if len(named) == 1 else None
+    return named.pop() if len(named) == 1 and not (datums - {UNSHIFTED} and CONVERTED.search(text)) else None
 
 
 def systems_of_rows(table: pd.DataFrame, source: str) -> pd.Series | None:

@@ -73,7 +73,7 @@ def place_layer(read: Unplaced, crs: str | None, source: str) -> Placed:
         raise InputError(f"No row of {source} has a position that can be read. Check its coordinates or geometries.")
     attributes = layer.drop(columns=[layer.geometry.name, "geometry"], errors="ignore")
     tidy = gpd.GeoDataFrame(attributes, geometry=geometries, crs=layer.crs)
-    placed = with_crs(tidy, crs, source, read.stated, (read.member, source))
+    placed = with_crs(tidy, crs, source, read.stated, (*read.names, source))
     placed.layer.attrs = layer.attrs
     return replace(placed, notes=[*read.notes, *placed.notes])
 
@@ -152,7 +152,8 @@ def _read_archive(path: Path, settings: SampleFileSettings) -> Unplaced:
                 archive.extract(member, folder)
         if settings.layer is not None and _is_named(chosen, settings.layer):
             settings = settings.model_copy(update={"layer": None})
-        return replace(_read(target, settings), member=target.name)
+        read = _read(target, settings)
+        return replace(read, names=(*read.names, target.name))
 
 
 def _is_named(member: PurePosixPath, name: str) -> bool:

@@ -18,11 +18,10 @@ from pipeline.inputs.labels import label_key
 
 NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 VERTEX = re.compile(rf"[(\[]?({NUMBER})(?:\s*,\s*|\s+)({NUMBER})(?:[,\s]+{NUMBER}){{0,2}}[)\]]?")
-# Degrees to four places, which a list of choices or of measurements hardly has, or the start of WKT or GeoJSON.
-LOOKS_LIKE_A_PLACE = re.compile(
-    r"[(\[]?-?\d{1,3}\.\d{4,}[,，\s]+-?\d{1,3}\.\d{4,}"
-    r'|(SRID=\d+;)?(MULTI)?(POINT|POLYGON)[ ZM]*\(|\{.*"coordinates"',
-    re.IGNORECASE,
+# Degrees to four places, which a list of choices or of measurements hardly has.
+SURVEYED_PLACE = re.compile(r"[(\[]?-?\d{1,3}\.\d{4,}[,，\s]+-?\d{1,3}\.\d{4,}")
+ANY_PLACE = re.compile(
+    SURVEYED_PLACE.pattern + r'|(SRID=\d+;)?(MULTI)?(POINT|POLYGON)[ ZM]*\(|\{.*"coordinates"', re.IGNORECASE
 )
 LONGITUDE_FIRST = re.compile(r"经.*纬|(lon|lng).*lat|(?<![a-z])x\W?y(?![a-z])")
 CELLS_EXAMINED = 50
@@ -30,12 +29,12 @@ CELLS_EXAMINED = 50
 LARGEST_GAP = 0.15
 
 
-def holds_places(cells: pd.Series) -> bool:
-    """Whether a column holds geometries, whatever its name."""
+def holds_places(cells: pd.Series, start: re.Pattern[str] = ANY_PLACE) -> bool:
+    """Whether a column holds geometries, whatever its name, by how its cells start."""
     if pd.api.types.is_numeric_dtype(cells):
         return False
     first = cells.dropna().head(CELLS_EXAMINED).tolist()
-    return 2 * sum(isinstance(cell, str) and bool(LOOKS_LIKE_A_PLACE.match(cell)) for cell in first) > len(first)
+    return 2 * sum(isinstance(cell, str) and bool(start.match(cell)) for cell in first) > len(first)
 
 
 def parse_places(cells: pd.Series) -> tuple[np.ndarray, str | None]:

@@ -72,6 +72,9 @@ FILES = [
     ("百度坐标.geojson", geojson(BD)),
     ("fields_EPSG32650.csv", csv(UTM, "x,y")),
     ("gcj02_to_wgs84.csv", csv(WGS)),
+    ("GCJ02纠偏后.csv", csv(WGS)),
+    ("a.csv", csv(WGS, "_bd_plot_longitude,_bd_plot_latitude")),
+    ("epsg32650.csv", "EPSG:32650\n" + csv(np.c_[UTM, WGS], "x,y,lon,lat,epsg", 32650)),
     ("高德镇.csv", csv(WGS)),
     ("gcj02.csv", csv(WGS, "lon_wgs84,lat_wgs84")),
     ("gcj02.geojson", geojson(WGS, "urn:ogc:def:crs:OGC:1.3:CRS84")),
@@ -98,7 +101,7 @@ def test_the_setting_overrules_all_else(tmp_path):
 
 def test_what_was_assumed_is_noted(tmp_path):
     [note] = read_samples(write(tmp_path / "gcj02.csv", csv(GCJ, "lon,lat,crop", "a")), "crop").notes
-    assert "read as GCJ-02, going by its name" in note.en
+    assert "read as GCJ-02, going by its title or name" in note.en
     gpd.GeoDataFrame({"crop": list("abc")}, geometry=shapely.points(WGS), crs=4326).to_file(tmp_path / "gcj02.gpkg")
     assert is_in_place(tmp_path / "gcj02.gpkg")
     assert "read as it states" in read_samples(tmp_path / "gcj02.gpkg", "crop").notes[0].en

@@ -54,6 +54,7 @@ EXPORTS = {
     "a geoshape and a point at the farm": (kobo("farm", east=0.05) | {"outline": odk(FIELDS)}, FIELDS),
     "some fields walked": (kobo("plot") | {"outline": ["", *odk(FIELDS[1:])]}, [POINTS[0], *FIELDS[1:]]),
     "either question": ({"a": [*odk(POINTS[:2]), ""], "b": ["", "", *odk(POINTS[2:])]}, POINTS),
+    "lon and lat beside a county's WKT": ({"lon": LON, "lat": LAT, "county": shapely.to_wkt(FIELDS[0])}, POINTS),
     "WKT under any name": ({"plot_shape": shapely.to_wkt(FIELDS)}, FIELDS),
 }
 

@@ -2,18 +2,22 @@
 
 import re
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from scipy.spatial import KDTree
 
 from features.errors import InputError
 from pipeline.commands.check import check
+from pipeline.demo.county import CRS
 from pipeline.engines.local import LocalImagery
 from pipeline.inputs import china
 from pipeline.stages import datum_check
 from pipeline.stages.separation import compare_places
 from tests.pipeline.running import arguments_for, config_for
+from tests.standin import StandIn
 
 WRITE_AS = {
     "WGS 84": np.copy,
@@ -102,3 +106,19 @@ def test_moved_points_are_found_and_right_ones_are_not_whatever_their_labels(fie
         assert compare_places(there, here, labels, places).is_clear
         for weak in (labels, draw.permutation(labels), village % 3):
             assert not compare_places(here, there, weak, places).is_clear
+
+
+@pytest.mark.earthengine
+def test_on_earth_engine(county, tmp_path):
+    outline = tmp_path / "county.gpkg"
+    gpd.GeoSeries([shapely.box(600_000, 3_548_220, 602_400, 3_550_020)], crs=CRS).to_file(outline)
+    with StandIn([county / "scenes"]) as server, pytest.raises(InputError, match="look like GCJ-02"):
+        checked(
+            county,
+            survey(county, tmp_path / "a.csv", "GCJ-02"),
+            imagery="COPERNICUS/S2_HARMONIZED",
+            boundary=outline,
+            dates="2022-03-12,2022-04-21",
+            project="my-project",
+            earthengine__url=server.url,
+        )
