@@ -23,6 +23,7 @@ from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import NO_LABEL, NUMBER, class_names, clean_column, label_key
 from pipeline.inputs.layers import TABLE_SUFFIXES, read_layer
 from pipeline.inputs.numbers import to_numbers
+from pipeline.inputs.rejections import ends_with_totals
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import read_table
 from pipeline.maps.geodesy import LONLAT
@@ -63,6 +64,8 @@ def read_reference(path: Path, settings: AreaSettings, classes: ClassSettings | 
     with blaming("reference"):
         table, geometries = _read(path, file_settings, design is not None)
         rows = pd.DataFrame({"label": _labels(table, settings, path.name), "geometry": geometries})
+        if ends_with_totals(table):
+            rows.loc[rows.index[-1], "label"] = ""
         rows["id"] = _ids(table, design, file_settings, path.name)
         stratum = settings.stratum and find_column(table, settings.stratum, "areas.stratum", path.name)
         rows["stratum"] = clean_column(table[stratum]) if stratum else ""

@@ -139,6 +139,11 @@ def test_a_kobo_export_is_matched_by_its_places(points):
     points.assert_same(points.estimate(table))
 
 
+def test_a_row_of_totals_is_no_label(points):
+    table = pd.concat([points.table[["label", "id"]], pd.DataFrame({"label": ["Total"], "id": [200]})])
+    points.assert_same(points.estimate(table))
+
+
 def test_a_slip_may_be_relabelled_and_a_column_named(points):
     points.assert_same(points.estimate(points.table.replace({"wheat": "whaet"}), relabel={"whaet": "wheat"}))
     table = points.table.rename(columns={"label": "seen"})
