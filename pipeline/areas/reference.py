@@ -18,10 +18,12 @@ from pipeline.areas.notes import naming
 from pipeline.areas.settings import AreaSettings
 from pipeline.inputs import columns
 from pipeline.inputs.columns import columns_named, find_column, label_column, listed
+from pipeline.inputs.coordinates import has_places
 from pipeline.inputs.geometry import reproject
 from pipeline.inputs.labels import NO_LABEL, NUMBER, class_names, clean_column, label_key
 from pipeline.inputs.layers import TABLE_SUFFIXES, read_layer
 from pipeline.inputs.numbers import to_numbers
+from pipeline.inputs.rejections import ends_with_totals
 from pipeline.inputs.settings import ClassSettings, SampleFileSettings
 from pipeline.inputs.tables import read_table
 from pipeline.maps.geodesy import LONLAT
@@ -36,7 +38,6 @@ UNDECIDED = {
 }
 OTHER_NAMES = ("other", "others", "其他", "其它")
 AREA_COLUMNS = {"area_ha": 1.0, "area_mu": 1 / 15}
-PLACE_NAMES = (*columns.LONGITUDE_NAMES, *columns.X_NAMES, *columns.GEOMETRY_NAMES)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def read_reference(path: Path, settings: AreaSettings, classes: ClassSettings | 
     with blaming("reference"):
         table, geometries = _read(path, file_settings, design is not None)
         rows = pd.DataFrame({"label": _labels(table, settings, path.name), "geometry": geometries})
+        if ends_with_totals(table):
+            rows.loc[rows.index[-1], "label"] = ""
         rows["id"] = _ids(table, design, file_settings, path.name)
         stratum = settings.stratum and find_column(table, settings.stratum, "areas.stratum", path.name)
         rows["stratum"] = clean_column(table[stratum]) if stratum else ""
@@ -132,9 +135,9 @@ def _refuse_slip(label: str, where: str, classes: Sequence[str]) -> None:
 
 
 def _read(path: Path, settings: SampleFileSettings, has_design: bool) -> tuple[pd.DataFrame, np.ndarray | None]:
-    if has_design and path.suffix.lower() in TABLE_SUFFIXES and settings.x is None:
+    if has_design and path.suffix.lower() in TABLE_SUFFIXES and not (settings.x or settings.geometry):
         table = read_table(path, settings)
-        if not any(table[name].notna().any() for name in columns_named(table, PLACE_NAMES)):
+        if not has_places(table):
             return table, None
     layer = read_layer(path, settings)
     table = pd.DataFrame(layer.drop(columns="geometry"))
@@ -145,7 +148,7 @@ def _read(path: Path, settings: SampleFileSettings, has_design: bool) -> tuple[p
 def _labels(table: pd.DataFrame, settings: AreaSettings, source: str) -> pd.Series:
     own = settings.label is None and "label" in table and (clean_column(table["label"]) != "").any()
     # Google Earth lets people edit a placemark's description, and not its data.
-    typed_in_earth = source.lower().endswith((".kml", ".kmz")) and settings.label is None and not own
+    typed_in_earth = source.lower().endswith(("kml", "kmz")) and settings.label is None and not own
     if own:
         column = "label"
     elif typed_in_earth and table["description"].notna().any():

@@ -15,7 +15,8 @@ from features.limits import MAX_FEATURES, refuse_past
 from pipeline.csvfile import FORMULA_STARTS
 from pipeline.inputs.columns import distinct_names
 from pipeline.inputs.delimited import ROWS_EXAMINED, find_delimiter, split_rows
-from pipeline.inputs.files import SMALLER, check_file, check_row_count, first_bytes, read_text
+from pipeline.inputs.encodings import read_text
+from pipeline.inputs.files import SMALLER, check_file, check_row_count, first_bytes
 from pipeline.inputs.header import find_header
 from pipeline.inputs.labels import clean_text
 from pipeline.inputs.numbers import LIKELY_MARK, STATED_MARK, evident_mark
@@ -25,6 +26,8 @@ from pipeline.inputs.workbooks import XLS_START, ZIP_START, workbook_rows
 PARQUET_START = b"PAR1"
 GUARDED = f"^'([{re.escape(''.join(FORMULA_STARTS))}])"
 EMPTY = pa.scalar("", pa.large_string())
+# The key of DataFrame.attrs for the text above the header.
+TITLE = "title"
 CELLS_PER_BATCH = 500_000
 # Room for ids, coordinates and the like beside the features.
 MAX_COLUMNS = MAX_FEATURES + 100
@@ -40,7 +43,7 @@ def read_table(path: Path | str, settings: SampleFileSettings | None = None) -> 
     check_file(path)
     start = first_bytes(path)
     if start.startswith(PARQUET_START):
-        return _read_parquet(path)
+        return with_stated_mark(_read_parquet(path), settings)
     if start.startswith((ZIP_START, XLS_START)):
         table = _tabulate(workbook_rows(path, settings.sheet), path.name)
     else:
@@ -50,8 +53,13 @@ def read_table(path: Path | str, settings: SampleFileSettings | None = None) -> 
         cells = table.head(ROWS_EXAMINED).iloc[:, :100].fillna("").to_numpy().ravel()
         semicolons_and_commas = delimiter == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in cells)
         table.attrs[LIKELY_MARK] = "," if semicolons_and_commas else evident_mark(set(cells))
+    return with_stated_mark(table, settings)
+
+
+def with_stated_mark(table: pd.DataFrame, settings: SampleFileSettings) -> pd.DataFrame:
+    """`table`, which now tells `to_numbers` the decimal mark that the user set, if any."""
     if settings.decimal:
-        table.attrs = {STATED_MARK: settings.decimal, LIKELY_MARK: settings.decimal}
+        table.attrs |= {STATED_MARK: settings.decimal, LIKELY_MARK: settings.decimal}
     return table
 
 
@@ -72,7 +80,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _tabulate(rows: Iterable[list[str]], source: str) -> pd.DataFrame:
-    filled = ((number, row) for number, row in enumerate(rows, 1) if any(map(str.strip, row)))
+    filled = ((number, row) for number, row in enumerate(rows, 1) if _is_filled(row))
     top = list(islice(filled, ROWS_EXAMINED))
     if not top:
         raise InputError(f"{source} has no rows. Check that it is the right file.")
@@ -95,7 +103,14 @@ def _tabulate(rows: Iterable[list[str]], source: str) -> pd.DataFrame:
     named = {name for name, cell in zip(names, header, strict=True) if cell.strip()}
     kept = {name: cells for name, cells in columns.items() if name in named or cells.null_count < len(cells)}
     arrays = {name: pd.arrays.ArrowStringArray(cells) for name, cells in kept.items()}
-    return pd.DataFrame(arrays, index=pd.Index(numbers, name="row"))
+    table = pd.DataFrame(arrays, index=pd.Index(numbers, name="row"))
+    table.attrs[TITLE] = " ".join(cell for _, row in top[: first if header_at is None else header_at] for cell in row)
+    return table
+
+
+def _is_filled(row: list[str]) -> bool:
+    """Whether a row holds more than dashes, as stand for missing units, or the fence around a pasted table."""
+    return any(cell.strip().strip("-–—`") for cell in row)
 
 
 def _fit(row: list[str], width: int, number: int, source: str) -> list[str]:
