@@ -30,6 +30,7 @@ from pipeline.stages.preparation import prepare
 from tests.standin import StandIn, simulate_season
 
 PERIOD_DAYS = 15
+QUANJIAO_BOX_PIXELS = 25e6
 # About as in Quanjiao, where 37% of the box lies outside the county. Corners are in shares of the box.
 COUNTY = [(0.0, 0.45), (0.3, 0.1), (0.55, 0.0), (0.9, 0.2), (1.0, 0.6), (0.7, 0.85), (0.45, 1.0), (0.2, 0.8)]
 
@@ -100,18 +101,22 @@ def bill(server: StandIn, settings: dict[str, Any]) -> Bill:
     return Bill(dict(hours), exported(in_county), exported(composites), largest, on_scenes, summary)
 
 
-def cost(side: int = 600, periods: int = 12, samples: int = 5_000, scenes: int = 3) -> None:
+def cost(side: int = 750, periods: int = 12, samples: int = 5_000, scenes: int = 3) -> None:
     with TemporaryDirectory() as folder:
         settings, start = simulate_job(Path(folder), side, periods, samples, scenes), time.perf_counter()
         with StandIn([Path(folder) / "scenes"]) as server:
             found = bill(server, settings)
-    total, summary = sum(found.hours.values()), found.summary
-    print(f"Simulated: {side} × {side} pixels, {summary['features_offered']} features, {samples:,} samples")
-    for step, hours in found.hours.items():
-        print(f"{step:24}{hours:10.5f} EECU-hours")
-    print(f"{'run':24}{total:10.5f}")
-    for name, hours in (("county", found.export_of_county), ("box", found.export_of_box)):
-        print(f"{'one export of the ' + name:24}{hours:10.5f}, and the run is {total / hours:.2f} times that")
+    summary, exports = found.summary, {"county": found.export_of_county, "box": found.export_of_box}
+    print(f"Simulated: {side} × {side} pixels, {summary['features_offered']} features, {samples:,} samples\n")
+    hours = pd.DataFrame({"metered": found.hours})
+    # The survey reads one coarse tile of any region. Every other step is taken to touch all of the county's tiles.
+    scale = QUANJIAO_BOX_PIXELS / side**2
+    hours["at Quanjiao's size"] = hours["metered"] * np.where(hours.index == "survey", 1, scale)
+    hours.loc["the run"] = hours.sum()
+    for name, export in exports.items():
+        hours.loc[f"one export of the {name}"] = export, export * scale
+        hours.loc[f"the run, in exports of the {name}"] = hours.loc["the run"] / (export, export * scale)
+    print(hours.round(3))
     print(f"Requests that read the scenes, after the survey: {found.requests_on_scenes}")
     print(f"Largest request {found.largest_request / 1e6:.2f} MB; accuracy {summary['accuracy']['overall']:.3f}")
     print(f"{time.perf_counter() - start:.0f} s, most of it in the stand-in")
