@@ -114,8 +114,8 @@ def cost(side: int = 750, periods: int = 12, samples: int = 5_000, scenes: int =
     hours["at Quanjiao's size"] = hours["metered"] * np.where(hours.index == "survey", 1, scale)
     hours.loc["the run"] = hours.sum()
     for name, export in exports.items():
-        hours.loc[f"one export of the {name}"] = export, export * scale
-        hours.loc[f"the run, in exports of the {name}"] = hours.loc["the run"] / (export, export * scale)
+        hours.loc[f"one export of the {name}"] = both = np.array([export, export * scale])
+        hours.loc[f"the run, in exports of the {name}"] = hours.loc["the run"] / both
     print(hours.round(3))
     print(f"Requests that read the scenes, after the survey: {found.requests_on_scenes}")
     print(f"Largest request {found.largest_request / 1e6:.2f} MB; accuracy {summary['accuracy']['overall']:.3f}")
