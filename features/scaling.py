@@ -19,6 +19,16 @@ class Scaling:
     bias: float = 0
     decibels: int = 0
 
+    @property
+    def scale(self) -> float:
+        """What one stored unit is worth."""
+        return 1 / self.divisor if self.gain is None else self.gain
+
+    @property
+    def stored_offset(self) -> float:
+        """The offset in stored units, so that a physical value is (value + this) × `scale`."""
+        return self.offset if self.gain is None else self.bias / self.gain
+
     def apply(self, stored: Any) -> Any:
         """An array of stored values as a new float32 array."""
         import numpy as np  # the settings import this module, and must load quickly

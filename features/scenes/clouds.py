@@ -8,12 +8,15 @@ import numpy as np
 import shapely
 
 from features.errors import InputError
+from features.scaling import Scaling
 from features.scenes.archives import read_bytes
-from features.scenes.scene import Scene, Source
+from features.scenes.scene import Mask, Scene, Source
 from features.sensors import QualityBand
 
 # A MSK_CLOUDS_B00.gml, which holds polygons and not pixels.
 OUTLINES = QualityBand("GML")
+# Masks of no known product, whose values the user may have to explain.
+MASK_FILE, MASK_BAND = PLAIN_MASKS = ("mask file", "mask band")
 TOP_OF_ATMOSPHERE = ("L1C", "L1")
 HAZE_LIMIT_TOP = 0.08
 HAZE_LIMIT_SURFACE = 0.06
@@ -22,8 +25,11 @@ THICK_CLOUD_BLUE = 0.3
 DARKEST_CLOUD_NIR = 0.15
 
 
-def flagged(rule: QualityBand, stored: np.ndarray) -> np.ndarray:
+def flagged(mask: Mask, stored: np.ndarray) -> np.ndarray:
     """Where a mask's stored values mean an unusable pixel."""
+    rule, scaling = mask.rule, mask.layer.scaling
+    if scaling != Scaling() or (rule.classes and stored.dtype.kind == "f"):
+        stored = np.rint(scaling.apply(stored))
     if rule.bits:
         return np.nan_to_num(stored).astype(np.int32) & rule.bits != 0
     if rule.threshold is not None:

@@ -58,7 +58,10 @@ class Connection(StacApiIO):
 
     def __init__(self, access: Access) -> None:
         retry = Retry(
-            access.retries,
+            access.busy_retries,
+            connect=access.retries,
+            read=access.retries,
+            other=access.retries,
             backoff_factor=access.first_wait,
             status_forcelist=RETRY_STATUSES,
             allowed_methods=None,

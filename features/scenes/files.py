@@ -33,6 +33,10 @@ Result = TypeVar("Result")
 
 MAX_IDLE_DATASETS = 96
 MAX_IDLE_BYTES = 96 * 2**20
+# What GDAL says of a remote file. Any other failure is taken for a busy server, since a failed range may have no code.
+MISSING = re.compile(r"code: 4(04|10)|NoSuchKey|does not exist|not recognized as", re.IGNORECASE)
+REFUSED = re.compile(r"code: 40[0139]|Access ?Denied|Signature|AccessKey|access key", re.IGNORECASE)
+UNREACHABLE = re.compile(r"CURL error|code: 0\b", re.IGNORECASE)
 
 # Decoded pixels are kept in `chunks`, for all threads. GDAL would keep a second copy in 5% of the machine's memory.
 if "GDAL_CACHEMAX" not in os.environ:
@@ -40,6 +44,10 @@ if "GDAL_CACHEMAX" not in os.environ:
 # Listing a folder of a thousand scenes for each one that is opened is slower than asking for its side files.
 set_gdal_config("GDAL_DISABLE_READDIR_ON_OPEN", "TRUE")
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+class Unavailable(ServiceError):
+    """A provider lacks a file or refuses it, so that trying again would not help."""
 
 
 class _Pool:
@@ -78,6 +86,7 @@ def close_datasets() -> None:
     """Close the datasets that no thread is using, and forget all headers."""
     _pool.close()
     _header.cache_clear()
+    _with_crs.cache_clear()
 
 
 def _local_path(source: Source) -> str:
@@ -160,7 +169,7 @@ def with_dataset(source: Source, work: Callable[[DatasetReader], Result], overvi
             return _use(_local_path(source), source, overview, work)
         except (RasterioError, CPLE_BaseError, OSError) as error:
             raise unreadable(source.name, _first_cause(error)) from None
-    for attempt in range(access.retries + 1):
+    for attempt in range(access.busy_retries + 1):
         time.sleep(attempt and access.first_wait * 2 ** (attempt - 1))
         path, options = remote.locate(source, access)
         try:
@@ -168,11 +177,18 @@ def with_dataset(source: Source, work: Callable[[DatasetReader], Result], overvi
                 return _use(path, source, overview, work)
         except (RasterioError, CPLE_BaseError) as error:
             cause = _first_cause(error)
-            if re.search(r"code: 40[0134]|Access ?Denied|Signature|AccessKey|access key", cause, re.IGNORECASE):
-                break
+        if MISSING.search(cause):
+            raise Unavailable(
+                f"{source.name} is missing or damaged on the provider's server ({cause}). Name its scene in "
+                "scenes.exclude, or ask for other dates."
+            )
+        if REFUSED.search(cause):
+            raise Unavailable(f"{source.name} could not be fetched ({cause}). Check your sign-in.")
+        if attempt >= access.retries and UNREACHABLE.search(cause):
+            break
     raise ServiceError(
-        f"{source.name} could not be fetched ({cause}). Check the network and your sign-in, then run again: "
-        "what has been fetched is kept."
+        f"{source.name} could not be fetched ({cause}). Check the network, then run again: what has been fetched is "
+        "kept. If this scene always fails, name it in scenes.exclude."
     )
 
 
@@ -216,6 +232,7 @@ class Header:
 def _describe(dataset: DatasetReader) -> dict[str, Any]:
     if not dataset.count:
         raise RasterioError("it has no bands")
+    tags = {**dataset.tags(ns="ENVI"), **dataset.tags()} if dataset.driver == "ENVI" else dataset.tags()
     return {
         "shape": list(dataset.shape),
         "transform": list(dataset.transform)[:6],
@@ -231,13 +248,18 @@ def _describe(dataset: DatasetReader) -> dict[str, Any]:
         "colours": [colour.name for colour in dataset.colorinterp],
         "scales": list(dataset.scales),
         "offsets": list(dataset.offsets),
-        "tags": {key.upper(): value for key, value in dataset.tags().items()},
+        "tags": {key.upper(): value for key, value in tags.items()},
     }
 
 
 def header(source: Source, overview: int | None = None) -> Header:
     """The header of a file, or of one of its overviews (from 0)."""
-    return _header(source, overview)
+    return _with_crs(source, overview) if source.crs else _header(source, overview)
+
+
+@lru_cache(maxsize=16_384)
+def _with_crs(source: Source, overview: int | None) -> Header:
+    return replace(_header(source, overview), crs=source.crs)
 
 
 @lru_cache(maxsize=16_384)

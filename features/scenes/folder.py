@@ -2,129 +2,71 @@
 
 import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path, PurePosixPath
 
 from features.errors import InputError
 from features.grid import Bounds, touches
 from features.notes import Note
-from features.scenes import archives, landsat, names, rasters, safe
-from features.scenes.calibration import scene_of
+from features.scenes import archives, cubes, identity, landsat, listing, names, rasters, safe
+from features.scenes.assembly import masks_of, scene_of
+from features.scenes.dating import date_stacks
 from features.scenes.files import with_sidecars
-from features.scenes.masks import is_cloud_mask
-from features.scenes.offsets import checked_product, refuse_forgotten_offset
-from features.scenes.scene import Found, NotAScene, Scene, Source, Spans, in_spans
+from features.scenes.listing import Files
+from features.scenes.masks import DatedMasks, is_cloud_mask
+from features.scenes.scene import EXCLUDED, Found, NotAScene, Scene, Source, Spans, in_spans
 from features.scenes.settings import SceneSettings
+from features.scenes.stack import Stack, merge_sisters
 
-Files = dict[PurePosixPath, Source]
 OUTSIDE = Note("it lies outside the region", "位于制图范围之外")
-
-_RELEVANT = (*rasters.SUFFIXES, ".xml", ".gml", "_mtl.txt", "_mtl.json")
-_HEADED = (".dat", ".bsq", ".bil")
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    visited = set()
-    for folder, subfolders, files in os.walk(root, followlinks=True):
-        here = Path(folder)
-        is_our_output = "summary.json" in files and {"map.tif", "model.skops"} & set(files)
-        if (real := here.resolve()) in visited or (is_our_output and here != root):
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        yield from (here / name for name in sorted(files))
-
-
-def _wanted(path: PurePosixPath) -> bool:
-    return path.name.lower().endswith(_RELEVANT) and not path.name.startswith(".") and "__MACOSX" not in path.parts
-
-
-def _list_files(root: Path, is_wanted: Callable[[str], bool]) -> Files:
-    """Files by their path from the root's own name down. An archive counts as a folder."""
-    files: Files = {}
-    for path in _walk(root) if root.is_dir() else [root]:
-        shown = PurePosixPath(path.relative_to(root.parent).as_posix())
-        is_archive = path.name.lower().endswith(archives.SUFFIXES) and not path.name.startswith(".")
-        if (is_archive or _wanted(shown)) and not path.exists():
-            raise InputError(f"{path} is a link to a file that is not there. Mend the link, or remove it.")
-        if is_archive and not is_wanted(path.name):
-            continue
-        if is_archive:
-            members = [member for member in archives.members(path) if _wanted(shown / member)]
-            files |= {shown / member: Source.local(path, member) for member in members}
-        elif _wanted(shown):
-            headers = (path.with_suffix(".hdr"), path.with_name(f"{path.name}.hdr"))
-            if path.suffix.lower() not in _HEADED or any(map(Path.exists, headers)):
-                files[shown] = Source.local(path)
-    return files
-
-
-def _take_safe_products(files: Files) -> dict[PurePosixPath, Files]:
-    roots = {path.parent for path in files if safe.METADATA.fullmatch(path.name)}
-    roots |= {
-        PurePosixPath(*path.parts[: path.parts.index("GRANULE")]) for path in files if "GRANULE" in path.parts[1:]
-    }
-    products: dict[PurePosixPath, Files] = defaultdict(dict)
-    for path in list(files):
-        for root in path.parents:
-            if root in roots and (root == path.parent or path.parts[len(root.parts)] in ("GRANULE", "DATASTRIP")):
-                if root != path.parent or path.suffix == ".xml":
-                    products[root][path.relative_to(root)] = files.pop(path)
-                break
-    return products
-
-
-def _take_landsat_products(files: Files) -> dict[PurePosixPath, Files]:
-    def key(path: PurePosixPath) -> str:
-        # Before 2012, band 7 of Landsat 7 began L72 and the other files L71.
-        return path.name.upper().replace("L72", "L71", 1)
-
-    by_folder = defaultdict(list)
-    for path in files:
-        by_folder[path.parent].append((key(path), path))
-    products: dict[PurePosixPath, Files] = {}
-    for path in sorted(files, key=lambda path: path.suffix.lower() != ".txt"):
-        if path in files and (match := landsat.METADATA.fullmatch(path.name)):
-            prefix = key(path)[: len(match[1]) + 1]
-            own = [path, *(other for name, other in by_folder[path.parent] if name.startswith(prefix))]
-            products[path.parent / match[1]] = {other: files.pop(other) for other in own if other in files}
-    return products
 
 
 class FolderSearch:
-    """One search of a folder, an archive or a file. `found` and `cloud_masks` hold what it met."""
+    """One search of a folder, an archive or a file. `found`, `cloud_masks` and `quality_bands` hold what it met.
 
-    def __init__(self, settings: SceneSettings, bounds: Bounds | None, spans: Spans | None) -> None:
-        self.settings, self.bounds, self.spans = settings, bounds, spans
+    `asked` are the days that the user named, which date a stack of as many that nothing else dates.
+    """
+
+    def __init__(
+        self, settings: SceneSettings, bounds: Bounds | None, spans: Spans | None, asked: Sequence[date] = ()
+    ) -> None:
+        self.settings, self.bounds, self.spans, self.asked = settings, bounds, spans, asked
         self.found = Found()
         self.cloud_masks: list[Source] = []
+        self.quality_bands: DatedMasks = []
+        self.side_files: list[tuple[str, Note]] = []
         self.other_days: set[str] = set()
 
     def run(self, root: Path, named_masks: list[Source]) -> None:
         root = Path(os.path.normpath(root.absolute()))
         if not root.exists():
             raise InputError(f"The imagery {root} does not exist. Give a folder of scenes, a file or a STAC address.")
-        if safe.METADATA.fullmatch(root.name) or root.name == "manifest.safe":
-            root = root.parent
-        files = _list_files(root, self._has_wanted_name)
+        root = listing.meant_by(root)
+        files = listing.list_files(root, lambda path: self._has_wanted_name(path.name) and not self._is_excluded(path))
         if root.is_file() and (match := landsat.METADATA.fullmatch(root.name)):
             sisters = (path for path in sorted(root.parent.iterdir()) if path.name[3:].startswith(match[1][3:]))
-            files = {PurePosixPath(path.name): Source.local(path) for path in sisters}
+            endings = (*rasters.SUFFIXES, *listing.METADATA_ENDINGS)
+            files = {PurePosixPath(p.name): Source.local(p) for p in sisters if p.name.lower().endswith(endings)}
         elif root.is_file() and not root.name.lower().endswith((*archives.SUFFIXES, ".xml")):
             # A file that the user names may be in any format that GDAL reads.
             self._rasters({PurePosixPath(root.parent.name, root.name): Source.local(root)})
             return
-        self._products(_take_safe_products(files), safe.read_product)
-        self._products(_take_landsat_products(files), landsat.read_product)
+        self._products(listing.take_safe_products(files), safe.read_product)
+        self._products(listing.take_landsat_products(files), landsat.read_product)
         masks = {os.path.normpath(source.path) for source in named_masks}
         self._rasters({
             path: source for path, source in files.items()
-            if path.suffix.lower() in rasters.SUFFIXES and source.path not in masks
+            if not path.name.lower().endswith(listing.METADATA_ENDINGS) and source.path not in masks
         })  # fmt: skip
+
+    def _is_excluded(self, path: PurePosixPath, time: datetime | None = None) -> bool:
+        excluded = self.settings.excludes(str(path), time.date() if time else None)
+        if excluded:
+            self._skip(path, EXCLUDED)
+        return excluded
 
     def _skip(self, path: PurePosixPath, reason: Note) -> None:
         self.found.skipped.append(("/".join(path.parts[1:]) or path.name, reason))
@@ -141,50 +83,68 @@ class FolderSearch:
 
     def _products(self, products: dict[PurePosixPath, Files], read: Callable[[str, Files], list[Scene]]) -> None:
         for path, files in sorted(products.items()):
-            if not self._has_wanted_name(path.name):
+            if not self._has_wanted_name(path.name) or self._is_excluded(path, names.time_in(path.name)):
                 continue
             try:
                 for scene in read(path.name.removesuffix(".zip"), files):
                     if not touches(scene.grid, self.bounds):
                         self._skip(path, OUTSIDE)
                     elif self._is_wanted(scene.time):
-                        self.found.scenes.append(checked_product(scene, self.settings.offset))
+                        self.found.scenes.append(scene)
             except NotAScene as skipped:
                 self._skip(path, skipped.reason)
 
-    def _rasters(self, files: Files) -> None:
+    def _stacks(self, files: Files) -> list[Stack]:
         stacks = []
-        for path, source in zip(files, map(with_sidecars, files.values()), strict=True):
+        for path, source in files.items():
+            if self._is_excluded(path):
+                continue
+            source = replace(with_sidecars(source), crs=self.settings.crs)
             try:
-                if is_cloud_mask(path, source):
+                if path.suffix.lower() in cubes.SUFFIXES:
+                    stacks += cubes.read_stacks(path, source, self.settings)
+                elif is_cloud_mask(path, source):
                     self.cloud_masks.append(source)
                 else:
-                    stacks.append(rasters.read_stack(path, source, self.settings))
+                    stacks += rasters.read_stacks(path, source, self.settings)
             except NotAScene as reason:
                 self._pass_over(path, reason)
-        scenes = []
-        for stack in rasters.merge_sisters(stacks):
-            time = rasters.time_of(stack.name, stack.header, self.settings)
+        return [stack for stack in merge_sisters(stacks) if not self._is_excluded(stack.shown)]
+
+    def _sensor_overrules(self, stacks: list[Stack]) -> bool:
+        """Whether scenes.sensor says what the rasters are. Where some are of that sensor already, it chooses those."""
+        satellite = self.settings.sensor
+        if not satellite or any(scene.sensor.name == identity.family(satellite) for scene in self.found.scenes):
+            return False
+        stated = ((stack, identity.as_stated(stack, satellite)) for stack in stacks)
+        return not any(own and own == identity.by_own_signs(stack) for stack, own in stated)
+
+    def _rasters(self, files: Files) -> None:
+        stacks = self._stacks(files)
+        date_stacks(stacks, self.settings, self.asked, self.found)
+        overrules = self._sensor_overrules([stack for stack in stacks if stack.bands])
+        uses = Counter(stack.shown.name for stack in stacks if stack.bands)
+        for stack in stacks:
+            path = stack.shown
             try:
-                if not self._is_wanted(time):
+                if not self._is_wanted(stack.time) or self._is_excluded(path, stack.time):
                     continue
                 if not touches(stack.header.grid, self.bounds):
                     raise NotAScene(OUTSIDE.en, OUTSIDE.zh)
-                if stack.is_mask:
-                    self.cloud_masks.extend(layer.source for layer in stack.layers.values())
-                else:
-                    scenes.append(scene_of(stack, time, self.settings))
+                if stack.bands:
+                    name = path.name if uses[path.name] == 1 else "/".join(path.parts[1:])
+                    known = identity.identify(stack, self.settings.sensor, overrules)
+                    self.found.scenes.append(scene_of(name, stack, known, self.settings))
+                elif not stack.product or not stack.product.images:
+                    self.quality_bands += [(stack.time.date(), mask) for mask in masks_of(stack, self.settings)]
             except NotAScene as reason:
-                self._pass_over(stack.name, reason)
-        if self.settings.offset is None:
-            refuse_forgotten_offset(scenes)
-        uses = Counter(PurePosixPath(scene.id).name for scene in scenes)
-        for scene in scenes:
-            path = PurePosixPath(scene.id)
-            self.found.scenes.append(replace(scene, id=path.name if uses[path.name] == 1 else "/".join(path.parts[1:])))
+                self._pass_over(path, reason)
 
     def _pass_over(self, path: PurePosixPath, skipped: NotAScene) -> None:
         reason = skipped.reason
+        if isinstance(skipped, rasters.SideFile):
+            self.side_files.append((path.name, reason))
+            return
         self._skip(path, reason)
         if isinstance(skipped, rasters.UnnamedBands):
             self.found.note(f"{path.name} was not used: {reason}.", f"未使用 {path.name}：{reason.zh}。")

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from features.errors import InputError
 from features.scaling import Scaling
 from features.scenes.archives import read_bytes
+from features.scenes.evidence import Basis, Evidence
 from features.scenes.files import header, with_sidecars
 from features.scenes.scene import NO_IMAGES, Mask, NotAScene, Scene, Source, StoredBand
 from features.sensors.landsat import BQA, DEFINITION, OLI_ROLES, QA_PIXEL, TM_ROLES
@@ -89,7 +90,8 @@ def _scene(name: str, facts: dict[str, str], files: dict[PurePosixPath, Source])
     grid = header(layers[0][1].source).grid
     if grid.crs is None:
         raise NotAScene("it has no georeferencing", "没有地理参考")
-    return Scene(name, sensor, level, time, grid, tuple(layers), masks, version=1 + collection)
+    evidence = Evidence(mask=Basis.PRODUCT)
+    return Scene(name, sensor, level, time, grid, tuple(layers), masks, version=1 + collection, evidence=evidence)
 
 
 def read_product(name: str, files: dict[PurePosixPath, Source]) -> list[Scene]:

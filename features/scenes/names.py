@@ -1,21 +1,52 @@
-"""What the names of files and bands tell: the band, the satellite, the level and the date."""
+"""What the names of files and bands tell: the band, the baseline and the date."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from features.sensors import ROLES
-from features.sensors.definition import SensorDefinition, plain
+from features.sensors.definition import plain
 from features.sensors.registry import SENSORS, quality_bands
 
-ALIASES = {"nir08": "nir_narrow", "swir16": "swir1", "swir22": "swir2", "rededge": "rededge1", "nearinfrared": "nir"}
+# Bands that any raster may carry: 0 where it has no data, and 1 where it is cloudy.
+DATA_MASK, CLOUD_MASK = "alpha", "cloud_mask"
+ALIASES = {"nir08": "nir_narrow", "swir16": "swir1", "swir22": "swir2", "rededge": "rededge1", "nearinfrared": "nir",
+           "qualitysceneclassification": "SCL", "sceneclassification": "SCL",
+           "sceneclassificationmap": "SCL"}  # fmt: skip
+MASK_ALIASES = {"datamask": DATA_MASK, "clm": CLOUD_MASK, "cloudmask": CLOUD_MASK}
+# Layers that are named after a band, but hold its angles, flags, temperature or statistics.
+SIDE_WORDS = {"zenith", "azimuth", "angle", "angles", "detfoo", "qualit", "footprint", "defect", "saturated",
+              "saturation", "uncertainty", "stddev", "std", "variance", "count"}  # fmt: skip
+MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november",
+          "december")  # fmt: skip
+MID_MONTH = 15
 
-_USUAL_BANDS = r"(?:sr_)?b(?:and)?_?(?:8a|\d\d?)|red[_-]?edge[_-]?[123]?(?<![_-])|nir08|swir16|swir22"
+_USUAL_BANDS = (
+    r"(?:sr_)?b(?:and)?_?(?:0?8a|\d\d?)|red[_-]?edge[_-]?[123]?(?<![_-])|nir08|swir16|swir22"
+    r"|(?:quality_)?scene_classification(?:_map)?"
+)
+_YEAR = r"(?<!\d)(?P<year>(?:19[7-9]|20\d)\d)"
+_MONTH_NAME = rf"(?<![a-z])(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)(?![a-z])"
 _DATE = re.compile(
-    r"(?<!\d)((?:19[7-9]|20\d)\d)([-_./]?)(\d\d)\2(\d\d)(?:[T_ ]?(\d\d)[:_-]?(\d\d)(?:[:_-]?(\d\d))?)?(?!\d)",
+    r"(?<!\d)((?:19[7-9]|20\d)\d)([-_./]?)(\d\d)\2(\d\d)"
+    # A time of day may follow, or the date that ends a span.
+    r"(?:[T_ ]?(?!\d{4}[-_./]\d\d[-_./]\d\d)(\d\d)[:_-]?(\d\d)(?:[:_-]?(\d\d))?)?(?!\d)",
     re.IGNORECASE,
 )
-_DAY_OF_YEAR = re.compile(r"(?:L[CETO]\d{7}|doy|\.)((?:19|20)\d\d)([0-3]\d\d)(?!\d)")
+_SPELLED_DATES = (
+    rf"(?<!\d)(?P<day>\d\d)-?{_MONTH_NAME}-?{_YEAR}(?!\d)",
+    rf"{_YEAR}年(?P<month>\d\d?)月(?P<day>\d\d?)日",
+    rf"{_YEAR}([-.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?!\d)",
+)
+_MONTH_FORMS = (
+    rf"{_YEAR}[-_ ]?{_MONTH_NAME}",
+    rf"{_MONTH_NAME}[-_ ]?{_YEAR}(?!\d)",
+    rf"{_YEAR}(?:[-_./年]m?|m)(?P<month>\d\d?)(?![\dm])",
+    # Six digits after a Landsat satellite are its path and row.
+    rf"(?<!L[CETO]0\d_){_YEAR}(?P<month>\d\d)(?!\d)",
+    # Where a day comes first too, nothing tells which is the month.
+    rf"(?<![a-z\d])(?<!\d\d[-_.])(?P<month>\d\d)[-_.]{_YEAR}(?!\d)",
+)
+_DAY_OF_YEAR = re.compile(r"(?:L[CETO]\d{7}|doy|\.A?)((?:19|20)\d\d)([0-3]\d\d)(?!\d)")
 
 
 def _known_names() -> list[str]:
@@ -26,7 +57,11 @@ def _known_names() -> list[str]:
 
 def band_name(text: str | None) -> str | None:
     """The usual spelling of a band's name: B02, b2 and Band 2 give B2, and "Red edge 1" gives rededge1."""
-    bare = plain(re.split(r"[,(]", text or "")[0])
+    head = re.split(r"[,(]", text or "")[0].strip()
+    # Earth Engine numbers a repeated band, and B1_1 is not B11.
+    if re.search(r"\d[\s_-]+\d+$", head):
+        return None
+    bare = plain(head)
     if numbered := re.fullmatch(r"(sr)?b(?:and)?0?(8a|\d\d?)(?:[126]0m)?", bare):
         return f"{'SR_' if numbered[1] else ''}B{numbered[2].upper()}"
     known = {plain(name): name for name in (*_known_names(), *ROLES)} | ALIASES
@@ -59,7 +94,28 @@ def time_in(text: str) -> datetime | None:
         return midnight + timedelta(hours=hours, minutes=minutes, seconds=seconds) if hours < 24 else midnight
     if by_day := _DAY_OF_YEAR.search(text):
         return datetime(int(by_day[1]), 1, 1) + timedelta(int(by_day[2]) - 1)
+    return _first_date(_SPELLED_DATES, text)
+
+
+def month_in(text: str) -> datetime | None:
+    """The middle of the month that a name gives with its year, as in 2022_04, 202204 or April_2022."""
+    return _first_date(_MONTH_FORMS, text)
+
+
+def _first_date(forms: tuple[str, ...], text: str) -> datetime | None:
+    for match in (match for form in forms for match in re.finditer(form, text, re.IGNORECASE)):
+        month = match["month"].lower()
+        number = int(month) if month.isdigit() else [name[:3] for name in MONTHS].index(month[:3]) + 1
+        try:
+            return datetime(int(match["year"]), number, int(match.groupdict().get("day", MID_MONTH)))
+        except ValueError:
+            continue
     return None
+
+
+def days_in(text: str) -> list[datetime]:
+    """Every date that a name gives in figures."""
+    return [time for match in _DATE.finditer(text) if (time := time_in(match[0]))]
 
 
 def baseline_in(text: str) -> float | None:
@@ -73,14 +129,6 @@ def words_in(text: str) -> set[str]:
     return set(re.findall(r"[a-z]+", text.lower()))
 
 
-def identify(
-    bands: Sequence[str], masks: Sequence[str], hints: Sequence[str]
-) -> tuple[SensorDefinition, dict[str, str]] | None:
-    """A raster's sensor, and its name for each of `bands` that it uses. None where band numbers are ambiguous.
-
-    `hints` are the file's name and tags, then its folders, since B4 is red on Sentinel-2 and near infrared on
-    Landsat 7. A sensor's own mask is the last hint.
-    """
-    by_mask = [sensor.name for sensor in SENSORS if any(mask.name in masks for mask in sensor.masks)]
-    tries = ((sensor, sensor.recognise(bands, masks, hint)) for hint in (*hints, *by_mask) for sensor in SENSORS)
-    return next(((sensor, renamed) for sensor, renamed in tries if renamed is not None), None)
+def is_side_layer(text: str) -> bool:
+    """Whether a name is that of a layer which describes a band, such as view_zenith_B2 or Landsat's ST_B10."""
+    return bool(words_in(text) & SIDE_WORDS or re.search(r"(?<![A-Za-z])(ST|MSK_[A-Z]+)_B\d", text))

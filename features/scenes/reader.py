@@ -108,7 +108,7 @@ class SceneReader:
         return cloudy
 
     def _flagged(self, mask: Mask, pixels: _Pixels) -> np.ndarray:
-        return self._read(mask.layer, pixels, partial(clouds.flagged, mask.rule), False)
+        return self._read(mask.layer, pixels, partial(clouds.flagged, mask), False)
 
     def _read(self, layer: StoredBand, pixels: _Pixels, convert: Callable, fill: float) -> np.ndarray:
         head = header(layer.source)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
@@ -10,18 +11,31 @@ from features.scaling import Scaling
 from features.scenes import names
 from features.scenes.archives import read_bytes
 from features.scenes.clouds import OUTLINES
+from features.scenes.evidence import Basis, Evidence
 from features.scenes.files import header, with_sidecars
-from features.scenes.scene import NO_IMAGES, Mask, NotAScene, Scene, Source, StoredBand
+from features.scenes.scene import NO_IMAGES, Alternative, Mask, NotAScene, Scene, Source, StoredBand
 from features.sensors import QualityBand, sentinel2
 
 METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml|S2._\w{4}_MTD_SAFL(1C|2A)_.*\.xml")
 FIRST_OFFSET_BASELINE = 4.0
+# Sen2Cor stamps this on what it makes outside ESA, from a product of any baseline.
+HOME_MADE_BASELINE = 99.99
 OFFSET = -1000
 QUANTIFICATION = 10_000
 # No data, and saturated.
 SPECIAL_VALUES = (0, 65535)
 
 _IMAGE = re.compile(r"(?:^|_)(B\d\d|B8A|SCL)(?:_.*?)??(?:_(\d\d)m)?\.(?:jp2|tiff?)$", re.IGNORECASE)
+
+
+def baseline_offset(baseline: float | None) -> float:
+    """The offset that the products of a processing baseline have."""
+    return OFFSET if baseline and FIRST_OFFSET_BASELINE <= baseline < HOME_MADE_BASELINE else 0
+
+
+def other_offset(offset: float, likely: bool = True) -> Alternative:
+    """The reading with the offset if `offset` is none, and without it otherwise."""
+    return Alternative(Scaling(0 if offset else OFFSET, QUANTIFICATION), likely)
 
 
 def _facts(source: Source) -> tuple[dict[str, str], dict[str, float]]:
@@ -72,10 +86,14 @@ def read_product(name: str, files: dict[PurePosixPath, Source]) -> list[Scene]:
         raise InputError(
             f"The product {name} has no MTD_MSIL*.xml that gives its date and offset. Download it again, whole."
         )
-    usual_offset = OFFSET if baseline >= FIRST_OFFSET_BASELINE else 0
+    usual_offset = baseline_offset(baseline)
     keys = ("BOA_QUANTIFICATION_VALUE", "L2A_BOA_QUANTIFICATION_VALUE", "QUANTIFICATION_VALUE")
     divisor = next((float(texts[key]) for key in keys if key in texts), QUANTIFICATION)
     level = "L2A" if "L2A" in str(metadata or name) else "L1C"
+    basis = Basis.METADATA if metadata else Basis.PRODUCT
+    evidence = Evidence(basis, basis, basis, basis, Basis.PRODUCT)
+    is_in_doubt = baseline >= FIRST_OFFSET_BASELINE and not offsets
+    alternative = other_offset(usual_offset, likely=False) if is_in_doubt else None
 
     granules: dict[str, dict[PurePosixPath, Source]] = defaultdict(dict)
     for path, source in files.items():
@@ -94,12 +112,8 @@ def read_product(name: str, files: dict[PurePosixPath, Source]) -> list[Scene]:
         grid = header(images[sensor.key_band]).grid
         if grid.crs is None:
             raise InputError(f"{images[sensor.key_band].name} has no georeferencing. Download the product again.")
-        # A tile on the seam of two datastrips comes as two products, whose granules differ in their time.
-        scene_id = name if len(granules) == 1 else granule
-        part = str(names.time_in(granule))
-        scenes.append(
-            Scene(scene_id, sensor, level, time, grid, layers, _masks(own, images), None, None, baseline, part)
-        )
+        scene = Scene(name if len(granules) == 1 else granule, sensor, level, time, grid, layers, _masks(own, images))
+        scenes.append(replace(scene, version=baseline, evidence=evidence, alternative=alternative))
     if not scenes:
         raise NotAScene(*NO_IMAGES)
     return scenes

@@ -8,11 +8,13 @@ from datetime import date, datetime
 from pathlib import Path
 
 from odc.geo.geobox import GeoBox
+from shapely import Geometry
 
-from features.errors import InputError
+from features.errors import CropmapError, InputError
 from features.notes import Note
 from features.redaction import redact
 from features.scaling import Scaling
+from features.scenes.evidence import Basis, Evidence
 from features.sensors import QualityBand, Sensor
 
 UNDATED = datetime(1970, 1, 1)
@@ -23,6 +25,7 @@ OWN_MASK = 0
 IN_ARCHIVE = re.compile(r"(?i)/vsi(?:(zip)|tar)/(?P<archive>.+?\.(?(1)zip|(?:tar|tar\.gz|tgz)))/(?P<member>.+)")
 ALPHA = QualityBand("alpha", classes=(0,), marks_cloud=False)
 NO_IMAGES = "the product holds no band images", "产品中没有波段影像"
+EXCLUDED = Note("scenes.exclude names it", "已由 scenes.exclude 排除")
 
 Spans = list[tuple[date, date]]
 
@@ -44,6 +47,11 @@ class Access:
     first_wait: float = 0.25
     """Seconds before a failed request is tried again. Each later wait is twice as long."""
 
+    @property
+    def busy_retries(self) -> int:
+        """How often a server that answers with a passing failure is tried again. Rate limits last a minute or more."""
+        return self.retries and self.retries + 4
+
 
 @dataclass(frozen=True)
 class Source:
@@ -52,6 +60,8 @@ class Source:
     path: str
     stamp: str
     access: Access | None = None
+    crs: str | None = None
+    """The CRS to take in place of the one that the file gives, if it gives any."""
 
     @classmethod
     def local(cls, path: Path, member: str | None = None) -> "Source":
@@ -88,12 +98,24 @@ class Mask:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """The other scaling that a scene's source is known to deliver under the same label. The pixels may choose it.
+
+    It is `likely` where the label is often wrong, so that less is needed to overrule it.
+    """
+
+    scaling: Scaling
+    likely: bool = True
+
+
+@dataclass(frozen=True)
 class Scene:
     """One acquisition of one tile.
 
     `time` is UTC, and for Sentinel-2 the start of the pass, so all tiles of a pass share a `day`. `grid` is that of
-    the finest band. `haze_limit` is set where the spectral test stands in for a mask. Of the scenes of one day and
-    grid, those of the highest `version` are kept, one for each `part` of the tile.
+    the finest band. `haze_limit` is set where the spectral test stands in for a mask. `version` ranks deliveries of
+    one acquisition, and is 0 for a raster with no product metadata. `outline` is the footprint in degrees that a
+    catalogue gives. `overruled` is set where a setting takes away an offset that the metadata states.
     """
 
     id: str
@@ -106,7 +128,10 @@ class Scene:
     haze_limit: float | None = None
     orbit: str | None = None
     version: float = 0
-    part: str = ""
+    outline: Geometry | None = field(default=None, repr=False)
+    evidence: Evidence = field(default_factory=Evidence)
+    alternative: Alternative | None = None
+    overruled: bool = False
 
     @property
     def day(self) -> date:
@@ -125,6 +150,10 @@ class Scene:
         """The scene with `scaling(band)` for each band."""
         return replace(self, layers=tuple((name, replace(band, scaling=scaling(band))) for name, band in self.layers))
 
+    def decided_by(self, **bases: Basis) -> "Scene":
+        """The scene with other evidence for some of its facts."""
+        return replace(self, evidence=replace(self.evidence, **bases))
+
     @property
     def cloud_source(self) -> str:
         """What screens the scene, such as "SCL", "QA60 and mask file", "spectral test" or "none"."""
@@ -141,17 +170,32 @@ class Scene:
             [mask.rule for mask in self.masks],
             self.haze_limit,
             self.time,
+            self.key_layer.source.crs,
         )
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
+@dataclass(frozen=True)
+class Fault:
+    """A catalogue's item that cannot be used: why, and the `error` that stops a run which cannot do without it."""
+
+    id: str
+    day: date | None
+    reason: Note
+    error: CropmapError
+
+
 @dataclass
 class Found:
-    """The scenes by time then id, what was passed over as (name, reason), and notes for the report."""
+    """The scenes by time then id, what was passed over as (name, reason), and notes for the report.
+
+    `faults` is None for the user's own files, where a fault stops the run since the user can mend it.
+    """
 
     scenes: list[Scene] = field(default_factory=list)
     skipped: list[tuple[str, Note]] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    faults: list[Fault] | None = None
 
     @property
     def optical(self) -> list[Scene]:
@@ -159,6 +203,19 @@ class Found:
 
     def note(self, en: str, zh: str) -> None:
         self.notes.append(Note(en, zh))
+
+    def drop(self, unwanted: Callable[[Scene], object], reason: Note) -> None:
+        """Pass over the scenes that are `unwanted`."""
+        self.skipped += [(scene.id, reason) for scene in self.scenes if unwanted(scene)]
+        self.scenes = [scene for scene in self.scenes if not unwanted(scene)]
+
+    def reject(self, scenes: list[Scene], reason: Note, message: str) -> None:
+        """Stop with `message`, unless the scenes are a few of a catalogue's, which are set aside as faults."""
+        if self.faults is None or 2 * len(scenes) > len(self.scenes):
+            raise InputError(message)
+        self.faults += [Fault(scene.id, scene.day, reason, InputError(message)) for scene in scenes]
+        ids = {scene.id for scene in scenes}
+        self.scenes = [scene for scene in self.scenes if scene.id not in ids]
 
 
 class NotAScene(Exception):
@@ -172,8 +229,8 @@ class NotAScene(Exception):
 def unreadable(name: str, cause: object) -> InputError:
     """The error for a file or an archive that cannot be decoded."""
     return InputError(
-        f"{name} cannot be read, and may be truncated or corrupt ({cause}). Download it again, or move it out of the "
-        "imagery folder."
+        f"{name} cannot be read, and may be truncated or corrupt ({cause}). Download it again, or name it in "
+        "scenes.exclude."
     )
 
 

@@ -1,13 +1,14 @@
 """A quick look at a scene's pixels when it is found, for what its metadata does not say or says wrongly."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from odc.geo.geobox import GeoBox
 
-from features.errors import InputError
 from features.grid import pixel_metres
 from features.scenes import clouds
+from features.scenes.evidence import Basis
 from features.scenes.files import Header, header
 from features.scenes.pixels import FileBand
 from features.scenes.placement import place, place_points
@@ -20,7 +21,8 @@ TILES_A_SIDE = 3
 STRIPS = 16
 # Finer imagery is flown below the clouds.
 MIN_SATELLITE_METRES = 1.5
-IMPOSSIBLE_SHARE = 0.02
+# Fewer pixels than this show nothing.
+MIN_PIXELS = 20
 
 
 def _spread(size: int, block: int, blocks: int) -> np.ndarray:
@@ -32,36 +34,51 @@ def _spread(size: int, block: int, blocks: int) -> np.ndarray:
     return indices[:: -(-len(indices) // SIDE)]
 
 
-def _plan(head: Header, grid: GeoBox) -> tuple[GeoBox, tuple[np.ndarray, np.ndarray] | None]:
+def _plan(head: Header, grid: GeoBox, is_remote: bool = False) -> tuple[GeoBox, tuple[np.ndarray, np.ndarray] | None]:
     """A coarse window where that is cheap to read, else the grid and some (rows, columns) of it."""
-    if head.overviews or max(grid.shape) <= 8 * SIDE:
+    # The overviews of JPEG 2000 are spread through the whole file, so one block is less to fetch.
+    one_block = is_remote and head.is_jpeg_2000
+    if (head.overviews and not one_block) or max(grid.shape) <= 8 * SIDE:
         factor = max(grid.shape) // SIDE
         return grid.zoom_out(factor) if factor > 1 else grid, None
     height, width = head.block
-    rows = _spread(grid.height, height, STRIPS if width >= grid.width else TILES_A_SIDE)
-    return grid, (rows[:, None], _spread(grid.width, width, TILES_A_SIDE))
+    tiles = 1 if one_block else TILES_A_SIDE
+    rows = _spread(grid.height, height, STRIPS if width >= grid.width else tiles)
+    return grid, (rows[:, None], _spread(grid.width, width, tiles))
 
 
-def stored_sample(layer: StoredBand) -> np.ndarray:
-    """A few thousand of a layer's stored values, spread over the file, without those that it declares missing."""
-    # Overviews blend classes into values that the file does not hold.
-    head = replace(header(layer.source), overviews=[])
-    window, points = _plan(head, head.grid)
+def stored_sample(layer: StoredBand, exact: bool = True) -> np.ndarray:
+    """A few thousand of a layer's stored values, spread over the file, without those that it declares missing.
+
+    Unless they must be `exact`, they come from an overview, which blends classes into values that the file lacks.
+    """
+    head = header(layer.source)
+    is_cheap = head.overviews and not (layer.source.access and head.is_jpeg_2000)
+    overview = len(head.overviews) - 1 if is_cheap and not exact else None
+    head = replace(header(layer.source, overview), overviews=[])
+    window, points = _plan(head, head.grid, bool(layer.source.access))
     where = place_points(window, head.grid, *points) if points else place(window, head.grid)
     shape = np.broadcast(*points).shape if points else tuple(window.shape)
-    band = FileBand(layer.source, None, layer.index, (layer.index,))
+    band = FileBand(layer.source, overview, layer.index, (layer.index,))
     stored = band.read(where, shape, lambda values: values.astype(float), np.nan)
     return stored[np.isfinite(stored) & (stored != head.nodata[layer.index - 1])]
 
 
 class Survey:
-    """The same few thousand pixels of each band of a scene."""
+    """The same few thousand pixels of each band of a scene: its own, or those that a survey `on` another would take."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, on: Scene | None = None) -> None:
         self.scene = scene
         self._bands: dict[str, np.ndarray] = {}
-        window, self._points = _plan(header(scene.key_layer.source), scene.grid)
-        self._reader = SceneReader(scene, window)
+        on = on or scene
+        source = on.key_layer.source
+        self._window, self._points = _plan(header(source), on.grid, bool(source.access))
+        self._reader = SceneReader(scene, self._window)
+
+    def is_on_pixels_of(self, other: "Survey") -> bool:
+        """Whether the two surveys look at the same places."""
+        points = zip(self._points or [None] * 2, other._points or [None] * 2, strict=True)
+        return self._window == other._window and all(np.array_equal(*pair) for pair in points)  # type: ignore[arg-type]
 
     def band(self, name: str) -> np.ndarray:
         if name not in self._bands:
@@ -69,8 +86,27 @@ class Survey:
             self._bands[name] = values.ravel()
         return self._bands[name]
 
+    def role(self, role: str) -> np.ndarray:
+        """The band that plays `role`, or NaN if there is none, which fails every comparison."""
+        sensor = self.scene.sensor
+        name = sensor.band_for(role) or (sensor.band_for("nir_narrow") if role == "nir" else None)
+        return self.band(name) if name else np.full(self.seen.shape, np.nan, np.float32)
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        return np.isfinite(self.band(self.scene.sensor.key_band))
+
+    @cached_property
     def cloudy(self) -> np.ndarray:
         return (self._reader.cloudy_at(*self._points) if self._points else self._reader.cloudy()).ravel()
+
+    @cached_property
+    def clear(self) -> np.ndarray:
+        return self.seen & ~self.cloudy
+
+    def share(self, pixels: np.ndarray) -> float:
+        """The share of the clear pixels that are among `pixels`, or 0 if too few are clear to tell."""
+        return float(pixels[self.clear].mean()) if self.clear.sum() >= MIN_PIXELS else 0
 
 
 def with_spectral_test(scene: Scene) -> Scene:
@@ -84,23 +120,9 @@ def with_spectral_test(scene: Scene) -> Scene:
     if scene.cloud_source != "none" or scene.level == UNCALIBRATED or not has_bands or not from_space:
         return scene
     survey = Survey(scene)
-    seen = np.isfinite(survey.band(scene.sensor.key_band))
-    _refuse_other_units(scene, survey, int(seen.sum()))
+    seen = survey.seen
     usual = clouds.usual_haze_limit(scene.level)
     strict = usual - clouds.OVERCAST_ALLOWANCE
     failing, nearly = (clouds.looks_cloudy(scene, survey.band, limit).sum() for limit in (usual, strict))
     overcast = failing > 0.5 * seen.sum() and nearly > 0.9 * seen.sum()
-    return replace(scene, haze_limit=strict if overcast else usual)
-
-
-def _refuse_other_units(scene: Scene, survey: Survey, seen: int) -> None:
-    """Stop if the near infrared is too bright to be reflectance.
-
-    Cloud and snow can reflect more than 1, but they are as bright in the red.
-    """
-    red, nir = (scene.sensor.band_for(role) for role in ("red", "nir"))
-    if red and nir and np.sum(survey.band(nir) > np.maximum(1, 2 * survey.band(red))) > IMPOSSIBLE_SHARE * seen:
-        raise InputError(
-            f"{scene.id} is too bright to be reflectance times 10,000, so its fields would be taken for cloud. Set "
-            "scenes.scale (0.00001526 if 65,535 means 1), or scenes.spectral_test = false if it holds raw counts."
-        )
+    return replace(scene, haze_limit=strict if overcast else usual).decided_by(mask=Basis.PIXELS)

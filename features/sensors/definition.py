@@ -41,6 +41,11 @@ class Sensor:
         return next((band for band in (role, ROLES.get(role)) if band in self.bands), None)
 
     @property
+    def reflective_roles(self) -> tuple[str, ...]:
+        """The roles of its bands that hold reflectance. Radar, indices and other plain bands have none."""
+        return tuple(role for role in ROLES if self.band_for(role))
+
+    @property
     def key_band(self) -> str:
         """The band that decides whether a pixel was seen, whichever bands a map reads."""
         return self.band_for("red") or self.bands[0]
@@ -58,8 +63,10 @@ class QualityBand:
     """On Earth Engine it is masked or absent in some scenes, so it cannot be a scene's only screen."""
     marks_cloud: bool = True
     """False where it marks only something else, such as snow, so that a scene with no other mask is still screened."""
-    file_pattern: str = ""
-    """A regular expression that a file's path must hold, where other products give the name another meaning."""
+    highest: int = 65_535
+    """The highest value that it can hold, apart from a fill value of 255."""
+    otherwise: "QualityBand | None" = None
+    """What a band of this name is if it holds higher values."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,7 @@ class SensorDefinition:
         return next((band for name, band in known.items() if plain(name) == plain(text)), None)
 
     def is_named_in(self, hint: str) -> bool:
-        return bool(re.search(self.file_pattern, hint, re.IGNORECASE))
+        return hint == self.name or bool(re.search(self.file_pattern, hint, re.IGNORECASE))
 
     def recognise(self, bands: Sequence[str], masks: Sequence[str], hint: str) -> dict[str, str] | None:
         """Its own name for each of a raster's `bands` that it uses, or None if the raster is not its own."""
@@ -124,8 +131,8 @@ class SensorDefinition:
         """The level of a raster with those bands and masks. `hints` are its name and tags, then its folders."""
         return self.level
 
-    def raster_scaling(self, level: str, name: str) -> Scaling:
-        """What the whole numbers of the raster called `name` stand for, where nothing else says."""
+    def raster_scaling(self, level: str) -> Scaling:
+        """What the whole numbers of a raster stand for, where nothing else says."""
         return self.scaling
 
     def item_level(self, about: str) -> str | None:

@@ -14,6 +14,8 @@ OLI_ROLES = dict(zip(("B2", "B3", "B4", "B5", "B6", "B7"), BANDS, strict=True))
 QA_PIXEL = QualityBand("QA_PIXEL", bits=0b111111)
 # Collection 1: fill, cloud, and medium or high confidence of snow.
 BQA = QualityBand("BQA", bits=1 | 1 << 4 | 1 << 10)
+# Collection 1's surface reflectance: fill, cloud shadow, snow and cloud.
+PIXEL_QA = QualityBand("pixel_qa", bits=0b111001)
 
 
 class Landsat(SensorDefinition):
@@ -25,6 +27,8 @@ class Landsat(SensorDefinition):
         return None if not match else OLI_ROLES if (match[1] or match[2]) in "89" else TM_ROLES
 
     def recognise(self, bands: Sequence[str], masks: Sequence[str], hint: str) -> dict[str, str] | None:
+        if {"B8A", "B12"} & set(bands):
+            return None
         roles = OLI_ROLES if QA_PIXEL.name in masks and "B10" in bands else self.roles_in(hint)
         if not numbered(bands):
             return {band: band for band in bands} if roles else None
@@ -37,8 +41,8 @@ class Landsat(SensorDefinition):
             return "L2"
         return "L1" if re.search("_L1[TG][PTS]_|TOA", hints[0]) else UNKNOWN_LEVEL
 
-    def raster_scaling(self, level: str, name: str) -> Scaling:
-        return self.scaling if level == "L2" and "_01_T" not in name else TEN_THOUSANDTHS
+    def raster_scaling(self, level: str) -> Scaling:
+        return self.scaling if level == "L2" else TEN_THOUSANDTHS
 
     def item_level(self, about: str) -> str | None:
         return None if re.search(r"_L1[TG]|-l1\b", about) else self.level
@@ -60,6 +64,6 @@ DEFINITION = Landsat(
     stac_pattern="landsat",
     level="L2",
     scaling=Scaling(gain=2.75e-5, bias=-0.2),
-    masks=(QA_PIXEL, BQA),
+    masks=(QA_PIXEL, BQA, PIXEL_QA),
     metres=30,
 )

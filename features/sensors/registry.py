@@ -1,6 +1,5 @@
 """The sensors that are known, and how one more is added."""
 
-import re
 from collections.abc import Sequence
 
 from features.sensors.definition import QualityBand, SensorDefinition, numbered
@@ -16,8 +15,10 @@ class _Other(SensorDefinition):
         return None if numbered(bands) else {band: band for band in bands}
 
 
-# Cloud, its surroundings, shadow and snow, in Harmonized Landsat Sentinel-2. Other Fmask files hold classes, not bits.
-FMASK = QualityBand("Fmask", bits=0b11110, file_pattern="HLS")
+# Cloud, its surroundings, shadow and snow, in Harmonized Landsat Sentinel-2.
+FMASK_BITS = QualityBand("Fmask", bits=0b11110)
+# Cloud, shadow and snow. The programs called Fmask number them in different orders, but all from 2 to 4.
+FMASK = QualityBand("Fmask", classes=(2, 3, 4), highest=5, otherwise=FMASK_BITS)
 OTHER = _Other(name="other", title="other", bands=(), file_pattern="", masks=(FMASK,))
 # A raster or an item belongs to the first of these that recognises it.
 SENSORS: list[SensorDefinition] = [SENTINEL_1, SENTINEL_2, LANDSAT, OTHER]
@@ -39,7 +40,6 @@ def sensor_title(name: str) -> str:
     return sensor_named(name).title
 
 
-def quality_bands(path: str | None = None) -> dict[str, QualityBand]:
-    """The cloud masks of all sensors by name, or those that the file at `path` may hold."""
-    masks = (mask for known in SENSORS for mask in known.masks)
-    return {mask.name: mask for mask in masks if path is None or re.search(mask.file_pattern, path)}
+def quality_bands() -> dict[str, QualityBand]:
+    """The cloud masks of all sensors, by name."""
+    return {mask.name: mask for known in SENSORS for mask in known.masks}

@@ -10,7 +10,7 @@ from features.sensors.landsat import DEFINITION as LANDSAT
 ALL_BANDS = ("B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10", "B11", "B12")
 CLOUD_SCORES = "GOOGLE/CLOUD_SCORE_PLUS/V1/S2_HARMONIZED"
 # No data, defective, cloud shadow, medium and high probability of cloud, cirrus and snow.
-SCL = QualityBand("SCL", classes=(0, 1, 3, 8, 9, 10, 11))
+SCL = QualityBand("SCL", classes=(0, 1, 3, 8, 9, 10, 11), highest=11)
 # Opaque cloud and cirrus.
 QA60 = QualityBand("QA60", bits=1 << 10 | 1 << 11, may_be_empty=True)
 # Earth Engine's copy of the third band of MSK_CLASSI. It is masked before February 2024.

@@ -1,9 +1,14 @@
 """Small simulated rasters and products."""
 
+import re
+import tomllib
+
 import numpy as np
+import pytest
 import rasterio
 from affine import Affine
 
+from features.errors import InputError
 from features.scenes import files
 from features.scenes.find import find_scenes
 from features.scenes.reader import SceneReader
@@ -64,13 +69,31 @@ def write_safe(folder, stored, day="20220312", baseline="0400", level="2A", stri
     return root
 
 
-def find(imagery, bounds=None, spans=None, **settings):
-    return find_scenes(str(imagery), SceneSettings(**settings), bounds=bounds, spans=spans)
+def find(imagery, bounds=None, spans=None, asked=(), **settings):
+    return find_scenes(str(imagery), SceneSettings(**settings), bounds=bounds, spans=spans, asked=asked)
 
 
 def only(imagery, **settings):
     (scene,) = find(imagery, **settings).scenes
     return scene
+
+
+def refusal(imagery, match, **settings):
+    """The message with which the imagery is refused."""
+    with pytest.raises(InputError, match=match) as error:
+        find(imagery, **settings)
+    return str(error.value)
+
+
+def advice(message, *keys):
+    """The settings that a message gives for those keys, read as a config would read them."""
+    value = r'\{.*?\}|\[.*?\]|"[^"]*"|[\w.-]*\w'
+    return {key: tomllib.loads(re.search(rf"scenes\.({key} = (?:{value}))", message)[1])[key] for key in keys}
+
+
+def reds(found):
+    """The median red reflectance of each scene."""
+    return [round(float(np.nanmedian(whole(s).band(s.sensor.band_for("red")))), 3) for s in found.scenes]
 
 
 def whole(scene):

@@ -28,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append((self.command, self.path, self.headers.get("Authorization")))
         time.sleep(server.delay)
         if server.fails(self):
-            return self.send(503)
+            return self.send(server.failure)
         if address.path in server.documents:
             return self.send(200, server.documents[address.path])
         if address.path.endswith(("/search", "/items")):
@@ -67,6 +67,7 @@ class Catalogue(ThreadingHTTPServer):
         self.items, self.files, self.requests, self.queries = [], {}, [], []
         self.bytes_sent = self.delay = 0
         self.needs_token = False
+        self.failure = 503
         self.fails = lambda request: False
         searches = [{"rel": "search", "href": "/v1/search", "method": method} for method in ("GET", "POST")]
         self.documents = {

@@ -7,8 +7,8 @@ import rasterio
 from affine import Affine
 
 from features.errors import InputError
-from features.scenes import offsets
-from features.scenes.survey import with_spectral_test
+from features.scenes import offsets, physics
+from features.scenes.survey import Survey, with_spectral_test
 from tests.scenes.making import BANDS, ORIGIN, fields, find, only, whole, write
 
 PATCH = np.zeros((24, 30), bool)
@@ -51,11 +51,13 @@ def test_the_spectral_test_against_scl(level_2a):
 
 
 def test_real_scenes_show_their_offset_only_when_they_have_one(level_2a):
-    assert not any(map(offsets.plainly_has_offset, level_2a))
-    offsets.refuse_forgotten_offset([replace(scene, masks=()) for scene in level_2a])
-    clear = [scene for scene in level_2a if whole(scene).cloudy().mean() < 0.3]
-    assert np.mean([offsets.plainly_has_offset(offsets.with_offset(scene, 1000)) for scene in clear]) > 0.8
-    assert np.mean([offsets.negative_share(offsets.with_offset(s, -1000)) > offsets.MANY for s in clear]) > 0.9
+    def shifted(offset):
+        return [Survey(offsets.with_offset(s, offset)) for s in level_2a if whole(s).cloudy().mean() < 0.3]
+
+    assert not any(offsets.plainly_has_offset(Survey(scene)) for scene in level_2a)
+    assert not offsets.holding_offset([Survey(replace(scene, masks=())) for scene in level_2a], offsets.SENTINEL_STEP)
+    assert np.mean(list(map(offsets.plainly_has_offset, shifted(1000)))) > 0.8
+    assert np.mean([physics.wrong_units(survey) == physics.NEGATIVE for survey in shifted(-1000)]) > 0.9
 
 
 def test_a_clear_level_1c_tile_passes_the_spectral_test(data):

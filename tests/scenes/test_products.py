@@ -137,9 +137,11 @@ def test_one_acquisition_delivered_several_times_counts_once(tmp_path):
     assert ["same acquisition" in reason.en for _, reason in found.skipped] == [True] * 3
 
 
-def test_both_halves_of_a_tile_on_a_datastrip_seam_are_kept(tmp_path):
-    write_safe(tmp_path, fields(), strip="030000")
-    write_safe(tmp_path, fields(), strip="030400")
+@pytest.mark.parametrize("second", [{"strip": "030400"}, {"baseline": "0500"}])
+def test_both_halves_of_a_tile_on_a_datastrip_seam_are_kept(tmp_path, second):
+    north = np.arange(24)[:, None] < 12
+    write_safe(tmp_path, fields() * north)
+    write_safe(tmp_path, fields() * ~north, **second)
     assert len(find(tmp_path).scenes) == 2
 
 
@@ -156,6 +158,9 @@ def test_a_missing_band_is_named(tmp_path):
     next(write_safe(tmp_path, fields(), "20220312").rglob("*B11*")).unlink()
     with pytest.raises(InputError, match=r"20220312.* lacks B11"):
         find(tmp_path)
+    assert only(tmp_path, exclude=("2022-03-12",)).day == date(2022, 2, 25)
+    with pytest.raises(InputError, match=r"lacks swir1, which scenes\.only_bands names"):
+        find(tmp_path, only_bands=("nir", "B04", "swir1"))
     assert {scene.sensor.bands for scene in find(tmp_path, only_bands=("nir", "B04")).scenes} == {("B4", "B8")}
 
 

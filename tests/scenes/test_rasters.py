@@ -230,9 +230,9 @@ def test_nothing_there(tmp_path):
 def test_a_forgotten_offset_is_caught_and_can_be_stated(tmp_path):
     write(tmp_path / "S2_20210312.tif", STORED, BANDS)
     write(tmp_path / "S2_20220312.tif", STORED + 1000, BANDS)
-    with pytest.raises(InputError, match=r"S2_20220312 seems to hold the offset.*scenes\.offset = -1000"):
+    with pytest.raises(InputError, match=r"S2_20220312 is 0\.1 brighter.*offset = -1000 and scenes\.offset_from"):
         find(tmp_path)
-    with pytest.raises(InputError, match=r"S2_20210312 are negative.*offset_from"):
+    with pytest.raises(InputError, match=r"S2_20210312 cannot be reflectance.*negative.*offset -1000 \(setting\)"):
         find(tmp_path, offset=-1000)
     for scene in find(tmp_path, offset=-1000, offset_from=date(2022, 1, 25)).scenes:
         np.testing.assert_array_equal(whole(scene).band("B4"), RED)

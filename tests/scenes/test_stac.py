@@ -18,10 +18,10 @@ import shapely
 from features.errors import InputError, ServiceError
 from features.scenes import files, remote, stac
 from features.scenes.catalogue import Document
+from features.scenes.items import token_address
 from features.scenes.reader import SceneReader
 from features.scenes.release import release_scenes
 from features.scenes.scene import Access
-from features.scenes.stac import token_address
 from features.sensors import LANDSAT
 from tests.scenes.making import BANDS, LOSSLESS, fields, find, only, reflectance, whole, write
 from tests.scenes.server import Catalogue
@@ -222,12 +222,12 @@ def test_passing_failures_are_retried(server, publish):
 
 def test_signing_and_no_token_in_any_message(server, publish, caplog, tmp_path):
     caplog.set_level(logging.DEBUG)
-    publish("planetary_computer_2019_item", shape=(256, 256), tiled=True, blockxsize=128, blockysize=128)
+    publish("planetary_computer_2019_item", shape=(640, 640), tiled=True, blockxsize=128, blockysize=128)
     server.needs_token = True
     with pytest.raises(ServiceError, match="403"):
         search(server)
     found = search(server, token_url=f"{server.url}/token", retries=1)
-    np.testing.assert_array_equal(whole(found.scenes[0]).band("B4"), reflectance(fields((256, 256))[2]))
+    np.testing.assert_array_equal(whole(found.scenes[0]).band("B4"), reflectance(fields((640, 640))[2]))
     assert sum(path == "/token" for _, path, _ in server.requests) == 1
     shown = [repr(found), str(pickle.dumps(found))]
     SceneReader(found.scenes[0], found.scenes[0].grid[:4, :4]).band("B2")
