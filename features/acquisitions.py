@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from itertools import pairwise
 
 from features.calendar import (
     MOST_PERIODS,
@@ -16,6 +17,7 @@ from features.calendar import (
 )
 from features.errors import InputError, NotEnoughImagery
 from features.recipe import Period, Series
+from features.scenes.evidence import Reading
 from features.scenes.scene import UNDATED
 from features.sensors import Sensor
 
@@ -25,6 +27,9 @@ LEAST_CLEAR_SHARE = 0.05
 PUBLISHING_DELAY = timedelta(3)
 SEARCH_AROUND = timedelta(45)
 RADAR_REACH_DAYS = 12
+# Scenes are of several seasons if they span more than the first number of days, with a break longer than the second.
+# An unbroken record may run on past a year, to take in a winter crop's sowing and a summer crop's harvest.
+SEVERAL_SEASONS = ((330, 180), (366, 90), (550, 0))
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Acquisition:
     covered: float
     clear: float
     cloud_source: str
+    reading: Reading | None = None
+    """How its files are read, and on what evidence. A collection on Earth Engine leaves nothing to decide."""
 
     @property
     def usable(self) -> bool:
@@ -179,10 +186,26 @@ def _periods_from(main: list[Acquisition], scenes: list[Acquisition], calendar: 
         remedy = "Add clear scenes."
         if any(scene.cloud_source == "spectral test" for scene in scenes):
             remedy += " Raw counts can look like cloud: for those, set scenes.spectral_test = false."
+        if scenes and not any(scene.covered for scene in scenes):
+            raise InputError(f"imagery: none of the {len(scenes)} scenes has data in the region. Check the boundary.")
         raise InputError(f"imagery: all {len(scenes)} scenes are cloudy or empty over the region. {remedy}")
+    _refuse_several_seasons(days, sorted({scene.day for scene in scenes if days[0] <= scene.day <= days[-1]}))
     if len(days) <= MOST_PERIODS and calendar.period_days is None:
         return label_periods([(day, day) for day in days])
     return cut_into_periods(days[0], days[-1], calendar.period_days)
+
+
+def _refuse_several_seasons(clear_days: list[date], all_days: list[date]) -> None:
+    first, last = clear_days[0], clear_days[-1]
+    gap, resumed = max((((b - a).days, b) for a, b in pairwise(all_days)), default=(0, last))
+    are_several = any((last - first).days > most and gap > pause for most, pause in SEVERAL_SEASONS)
+    if first == UNDATED.date() or not are_several:
+        return
+    start = max(resumed if gap > SEVERAL_SEASONS[1][1] else first, last - timedelta(364))
+    raise InputError(
+        f"imagery: the scenes run from {first} to {last}, which is more than one season, and a field's crop changes "
+        f"between seasons. Say which to map, as in --season {last.year} or --season {start}/{last}."
+    )
 
 
 def _best_shift(periods: Sequence[Period], main: list[Acquisition], calendar: CalendarSettings) -> int:

@@ -1,12 +1,12 @@
 """What `check` prints."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from features.acquisitions import Acquisition
 from features.errors import CropmapError
 from pipeline.areas.doubts import NOTICEABLE_SHARE
 from pipeline.cli.printing import say, show_table
+from pipeline.cli.scene_listing import show_scenes
 from pipeline.commands.check import Checked, check
 from pipeline.config.loading import by_county
 from pipeline.config.schema import Config
@@ -26,22 +26,13 @@ def check_each(settings: Config, parity: bool) -> None:
         try:
             checked = check(one, parity, on_survey=seen.extend)
         except CropmapError:
-            _show_scenes(seen, lambda _: False)
+            show_scenes(seen, lambda _: False)
             raise
-        _show_scenes(seen, checked.imagery.schedule.is_used)
+        show_scenes(seen, checked.imagery.schedule.is_used)
         _show_plan(checked)
         if checked.parity:
             _show_parity(checked.parity)
     say("Nothing is wrong that can be seen before a run.")
-
-
-def _show_scenes(scenes: list[Acquisition], is_used: Callable[[Acquisition], bool]) -> None:
-    rows = [
-        (scene.id, scene.day, f"{scene.covered:.0%}", f"{scene.clear:.0%}", scene.cloud_source, "yes" * is_used(scene))
-        for scene in sorted(set(scenes), key=lambda scene: (scene.day, scene.id))
-    ]
-    if rows:
-        show_table(("scene", "date", "covered", "clear", "clouds from", "used"), rows)
 
 
 def _show_plan(checked: Checked) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sys
 
@@ -262,3 +263,47 @@ def test_a_class_outside_the_region_is_named(parcels, clean, run, tmp_path):
     parcels.set_geometry(away).to_file(tmp_path / "moved.gpkg")
     printed = run("--samples", tmp_path / "moved.gpkg", imagery=clean / "scenes")
     assert "No sample of winter_durum_hard_wheat can be used" in printed
+
+
+def test_check_lists_how_each_scene_is_read_and_why(stored, cli, tmp_path):
+    product(tmp_path, DAYS[0], stored[DAYS[0]], "0500")
+    write(tmp_path / DAYS[1] / "export.tif", (stored[DAYS[1]] / 10_000).astype("f4"), BANDS, **PLACED)
+    code, printed = cli("check", "--imagery", tmp_path)
+    assert code == 0, printed
+    rows = [" ".join(line.split()[1:]) for line in printed.splitlines() if "sentinel-2" in line]
+    assert rows == [
+        "sentinel-2 (metadata) 2018-04-18 (metadata) 0.0001 (metadata) -1000 (metadata) SCL (product name)",
+        "sentinel-2 (metadata) 2018-06-27 (folder) 1 (pixels) 0 (assumed) SCL (metadata)",
+    ]
+
+
+def test_a_stack_with_no_names_takes_the_dates_of_the_run(stored, cli, tmp_path):
+    path = write(tmp_path / "stack.tif", np.concatenate(list(stored.values())), **PLACED)
+    for dates in (["--dates", "2018-04-18,2018-06-27"], ["--set", "scenes.dates=2018-04-18,2018-06-27"]):
+        code, printed = cli("check", "--imagery", path, "--set", f"scenes.bands={','.join(BANDS)}", *dates)
+        assert code == 0 and "features from 2018-04-18, 2018-06-27" in printed, printed
+
+
+@pytest.mark.parametrize(
+    "days", [("20180418", "20180627", "20190418", "20190627"), ("20171020", "20180418", "20181101")]
+)
+def test_scenes_of_two_seasons_ask_which(stored, cli, tmp_path, days):
+    for day in days:
+        geotiffs(tmp_path, day, stored[DAYS[0]][:, :40, :40])
+    code, printed = cli("check", "--imagery", tmp_path)
+    assert code == 2 and "more than one season" in printed
+    for season in re.findall(r"--season\s+([\d/-]+)", printed):
+        code, chosen = cli("check", "--imagery", tmp_path, "--season", season)
+        assert code == 0 and days[0] not in chosen, chosen
+
+
+@pytest.mark.parametrize(
+    ("metres", "told"), [(20_000, None), (500_000, "times as large"), (2_000_000, "pixels in the region")]
+)
+def test_a_huge_boundary_is_not_taken_for_cloud(stored, cli, tmp_path, metres, told):
+    geotiffs(tmp_path / "scenes", DAYS[0], stored[DAYS[0]][:, 40:50, 40:50])
+    REGION.buffer(metres).to_file(tmp_path / "huge.gpkg")
+    code, printed = cli("check", "--imagery", tmp_path / "scenes", "--boundary", tmp_path / "huge.gpkg")
+    assert (code, "cloudy" in printed) == (2 if told else 0, False)
+    assert (told or "Nothing is wrong") in printed
+    assert cli("check", "--imagery", tmp_path / "scenes")[0] == 0
