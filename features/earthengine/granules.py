@@ -116,7 +116,7 @@ class Granule:
             blue, red = (self._physical([str(collection.sensor.band_for(role))]) for role in ("blue", "red"))
             haze = blue.subtract(red.multiply(0.5))
             tests += [haze.lte(usual_haze_limit(collection.level)), blue.lte(THICK_CLOUD_BLUE)]
-        return reduce(ee.Image.And, tests or [ee.Image.constant(1)])
+        return reduce(ee.Image.And, tests or [self.selected([self.sensor.key_band]).mask().gt(0)])
 
 
 def imagery_notes(granules: Sequence[Granule]) -> list[Note]:

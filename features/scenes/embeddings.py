@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from features.errors import InputError
+from features.scenes.evidence import Basis, strongest
 from features.scenes.files import header
-from features.scenes.scene import Scene
+from features.scenes.scene import UNDATED, Scene
 from features.scenes.settings import SceneSettings
 from features.scenes.survey import stored_sample
 from features.sensors import sensor_named
@@ -27,10 +28,18 @@ def are_embedding(bands: Iterable[str]) -> bool:
     return any(sensor.embedding and not set(sensor.bands).isdisjoint(bands) for sensor in SENSORS)
 
 
-def year_in(path: PurePosixPath, settings: SceneSettings) -> datetime | None:
+def _new_year(name: str) -> datetime | None:
+    return datetime(int(found[0]), 1, 1) if (found := _YEAR.search(name)) else None
+
+
+def year_in(path: PurePosixPath, settings: SceneSettings) -> tuple[Basis, datetime]:
     """1 January of the year in a raster's name, else in its nearest folder's unless the config gives a date."""
-    names = [_RANDOM_NAME.sub("", path.name), *(() if settings.date else reversed(path.parts[:-1]))]
-    return next((datetime(int(found[0]), 1, 1) for found in map(_YEAR.search, names) if found), None)
+    folders = () if settings.date else reversed(path.parts[:-1])
+    return strongest(
+        (Basis.NAME, _new_year(_RANDOM_NAME.sub("", path.name))),
+        *((Basis.FOLDER, _new_year(folder)) for folder in folders),
+        otherwise=UNDATED,
+    )
 
 
 def as_vectors(scene: Scene, settings: SceneSettings) -> Scene:
@@ -48,4 +57,4 @@ def as_vectors(scene: Scene, settings: SceneSettings) -> Scene:
             "or as the int8 that its provider delivers."
         )
     layers = tuple((name, replace(band, scaling=scaling, nodata=nodata)) for name, band in scene.layers)
-    return replace(scene, layers=layers)
+    return replace(scene, layers=layers).decided_by(scale=Basis.PRODUCT, offset=Basis.PRODUCT)

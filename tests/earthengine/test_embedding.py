@@ -13,6 +13,7 @@ from features.acquisitions import match_schedule
 from features.annual import match_years, plan_years
 from features.builder import build_recipe
 from features.calendar import CalendarSettings, make_timetable
+from features.earthengine.reading import read_window
 from features.errors import InputError, NotEnoughImagery
 from pipeline.config.loading import load_config
 from pipeline.stages.preparation import prepare
@@ -91,6 +92,12 @@ def test_a_year_that_has_not_ended_is_not_there_yet(place, served, engine, tmp_p
     assert "The imagery has 2021, 2022" in " ".join(capsys.readouterr().err.split())
 
 
+def test_a_tile_is_clear_only_where_it_has_values(place, served):
+    imagery = prepare(load_config(flags=flags(place, served[0]["earthengine"], season="2022")), TODAY)
+    clear = read_window(imagery.client, imagery.granules[0].clear(), 1, imagery.grid)
+    assert (clear[0] == 1).mean(axis=0).tolist() == [1] * 24 + [0] * 24
+
+
 def test_models_of_scenes_and_of_embeddings_refuse_each_others_imagery(place, served):
     configs = [
         load_config(flags=place.flags(local=True)),
@@ -151,6 +158,12 @@ def test_a_file_of_googles_bucket(tmp_path):
     assert (scene.sensor.name, scene.level, scene.day) == ("embedding", "V1", date(2019, 1, 1))
     expected = [[(127 / 127.5) ** 2, -((64 / 127.5) ** 2)], [0, np.nan]]
     np.testing.assert_allclose(whole(scene).band("A63"), expected, rtol=1e-6)
+
+
+def test_a_sheet_called_a01_is_no_embedding(tmp_path):
+    for band in ("red", "nir"):
+        write(tmp_path / f"20220312_{band}_A01.tif", np.full((4, 4), 2000, np.uint16))
+    assert only(tmp_path).sensor.bands == ("red", "nir")
 
 
 def test_rescaled_values_are_refused(tmp_path):
