@@ -17,6 +17,8 @@ settings.register_profile(
 settings.load_profile("quick")
 
 os.environ.update(NO_GCE_CHECK="true", MPLBACKEND="agg")
+# Tests run on every core, where a matrix product's idle threads would spin and slow the rest tenfold.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 
 class LeftLoopback(BaseException):

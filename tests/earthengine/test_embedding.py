@@ -1,6 +1,7 @@
 """Google's Satellite Embedding as imagery, on the stand-in and from files. All its values here are simulated."""
 
 import json
+import shutil
 from datetime import date
 from functools import partial
 
@@ -18,6 +19,8 @@ from features.errors import InputError, NotEnoughImagery
 from pipeline.config.loading import load_config
 from pipeline.stages.preparation import prepare
 from tests.earthengine.place import CLASSES, command, on_server, read
+from tests.pipeline.running import ROOT
+from tests.pipeline.test_docs import commands
 from tests.scenes.making import only, whole, write
 from tests.standin import StandIn, simulate_embeddings
 from tests.standin.embeddings import BANDS, COLLECTION
@@ -55,6 +58,16 @@ def agreement(place, out):
     truth = np.array([summary_in(out)["classes"][name] for name in CLASSES])[place.simulation.classes]
     codes = read(out / "map.tif")
     return np.mean((codes == truth)[codes > 0])
+
+
+def test_the_manuals_commands_run(place, served, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(place.boundary, "county.gpkg")
+    place.points.rename(columns={"class": "crop"}).to_csv("fields.csv", index=False)
+    access = {key: value for key, value in served[0]["earthengine"].items() if key.startswith("earthengine.")}
+    quick = arguments(access | {"classifier": "mdc", "map.fit_to_region": False})
+    assert [command(*words, *quick) for words in commands(ROOT / "docs/embeddings.md")] == [0, 0]
+    assert summary_in(tmp_path / "out-2022")["season"] == 2022
 
 
 def test_a_year_is_mapped_alike_on_both_engines_and_its_model_maps_another(place, served, tmp_path):

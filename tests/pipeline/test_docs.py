@@ -95,7 +95,8 @@ def follow(page, cli, county):
         exec(code, {})
 
 
-OFFLINE_PAGES = [page for page in PAGES if page.stem != "earth-engine" and (commands(page) or blocks(page, "python"))]
+ON_EARTH_ENGINE = ("earth-engine", "embeddings")
+OFFLINE_PAGES = [p for p in PAGES if p.stem not in ON_EARTH_ENGINE and (commands(p) or blocks(p, "python"))]
 
 
 @pytest.mark.parametrize("page", OFFLINE_PAGES, ids=lambda page: page.stem)
