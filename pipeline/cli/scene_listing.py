@@ -24,12 +24,12 @@ def _reading_row(scene: Acquisition, reading: Reading) -> tuple[str, ...]:
 def show_scenes(scenes: list[Acquisition], is_used: Callable[[Acquisition], bool]) -> None:
     """Print the scenes that were surveyed, each once."""
     scenes = sorted(set(scenes), key=lambda scene: (scene.day, scene.id))
-    if readings := [_reading_row(scene, scene.reading) for scene in scenes if scene.reading]:
-        say("How each scene is read, with the evidence. A value is (stored value + offset) × scale.")
-        show_table(("scene", "sensor", "date", "scale", "offset", "mask"), readings)
     rows = [
         (scene.id, scene.day, f"{scene.covered:.0%}", f"{scene.clear:.0%}", scene.cloud_source, "yes" * is_used(scene))
         for scene in scenes
     ]
     if rows:
         show_table(("scene", "date", "covered", "clear", "clouds from", "used"), rows)
+    if readings := [_reading_row(scene, scene.reading) for scene in scenes if scene.reading]:
+        say("How each scene is read, with the evidence. A value is (stored value + offset) × scale.")
+        show_table(("scene", "sensor", "date", "scale", "offset", "mask"), readings)

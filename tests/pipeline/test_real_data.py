@@ -37,9 +37,9 @@ def done(cli, tmp_path):
     return call
 
 
-def thirds(fields, label):
+def thirds(fields, label, draw=0):
     """Each field's fold, dealt in turn within its class."""
-    shuffled = fields.sample(frac=1, random_state=0).sort_values(label, kind="stable")
+    shuffled = fields.sample(frac=1, random_state=draw).sort_values(label, kind="stable")
     return shuffled.assign(fold=np.arange(len(fields)) % 3)
 
 
@@ -106,24 +106,24 @@ def carolina_bands(site):
 
 
 @pytest.mark.parametrize(
-    ("site", "samples", "label", "clear_bands"),
+    ("site", "samples", "label", "clear_bands", "draws"),
     [
         pytest.param(
-            *("flanders-2018", "labels_blobs.gpkg", "crop", flanders_bands),
+            *("flanders-2018", "labels_blobs.gpkg", "crop", flanders_bands, 2),
             marks=pytest.mark.xfail(
                 raises=BelowTarget, reason="counted by field, a forest on the uncomposited scenes is ahead"
             ),
         ),
-        (CAROLINA, "landsat96_polygons.shp", "label", carolina_bands),
+        (CAROLINA, "landsat96_polygons.shp", "label", carolina_bands, 1),
     ],
 )
-def test_the_default_map_is_as_good_as_a_plain_forest(data, done, tmp_path, site, samples, label, clear_bands):
-    """Every field is withheld once, and counts the same, since one field holds half of Flanders' pixels."""
+def test_the_default_map_is_as_good_as_a_plain_forest(data, done, tmp_path, site, samples, label, clear_bands, draws):
+    """Every field is withheld once a draw, and counts the same, since one field holds half of Flanders' pixels."""
     fields, bands = gpd.read_file(data / site / samples), clear_bands(data / site)
     codes = np.append(0, fields[label].factorize()[0] + 1)
     scores = []
-    fields = thirds(fields, label).sort_index()
-    for fold in range(3):
+    for draw, fold in np.ndindex(draws, 3):
+        fields = thirds(fields.sort_index(), label, draw).sort_index()
         fields[fields["fold"] != fold].to_file(tmp_path / "training.gpkg")
         result = done("run", "--imagery", data / site, "--samples", tmp_path / "training.gpkg", "--label", label)
         mapped = pixels(tmp_path / "out/map.tif")
