@@ -65,7 +65,7 @@ def write_safe(folder, stored, day="20220312", baseline="0400", level="2A", stri
     tag = "BOA_ADD_OFFSET" if level == "2A" else "RADIO_ADD_OFFSET"
     listed = "".join(f'<{tag} band_id="{at}">-1000</{tag}>' for at in range(13 if offset else 0))
     own = f"<Product><PROCESSING_BASELINE>{baseline[:2]}.{baseline[2:]}</PROCESSING_BASELINE>{listed}</Product>"
-    (root / f"MTD_MSIL{level}.xml").write_text(metadata or own)
+    (root / f"MTD_MSIL{level}.xml").write_text(metadata or own, "utf-8")
     return root
 
 
