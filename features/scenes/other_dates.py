@@ -10,6 +10,7 @@ from features.scenes import clouds
 from features.scenes.offsets import MOSTLY_CLEAR
 from features.scenes.scene import Scene
 from features.scenes.survey import MIN_PIXELS, Survey
+from features.sensors.definition import UNKNOWN_LEVEL
 
 VISIBLE = ("blue", "green", "red")
 INFRARED = ("nir", "swir1", "swir2")
@@ -18,6 +19,8 @@ DARK_END = 5
 # harvest moves the blue too little.
 SEASON_BLUE, SEASON_VISIBLE, SEASON_INFRARED = 0.03, 0.04, 0.08
 LEAST_CONTRAST = 0.8
+# Blue − red / 2 over clear land in a smoggy winter, from above the atmosphere.
+HAZIEST_AIR = 0.12
 # Rain darkens bare soil by up to a half. Cloud, shadow and growth change some bands by much more than others.
 LEAST_FACTOR, FACTOR_SPREAD = 2.5, 1.25
 
@@ -27,6 +30,7 @@ class _Date:
     """A scene on the pixels that it shares with the other dates of its place."""
 
     survey: Survey
+    haze_limit: float
 
     @cached_property
     def floor(self) -> float:
@@ -39,8 +43,7 @@ class _Date:
         survey, scene = self.survey, self.survey.scene
         clear = survey.clear
         if scene.sensor.band_for("blue") and scene.sensor.band_for("red"):
-            limit = clouds.usual_haze_limit(scene.level)
-            clear = clear & ~clouds.looks_cloudy(scene, lambda name: survey.band(name) - less, limit)
+            clear = clear & ~clouds.looks_cloudy(scene, lambda name: survey.band(name) - less, self.haze_limit)
         return clear & (clear.sum() > MOSTLY_CLEAR * survey.seen.sum())
 
 
@@ -100,8 +103,18 @@ def _by_place(surveys: list[Survey]) -> list[list[Survey]]:
     return places
 
 
+def _haze_limit(place: list[Survey]) -> float:
+    """The most haze that clear ground shows at a place. Above the atmosphere, that is as on its clearest date."""
+    if place[0].scene.level not in (*clouds.TOP_OF_ATMOSPHERE, UNKNOWN_LEVEL):
+        return clouds.HAZE_LIMIT_SURFACE
+    hazes = [_percentile((one.role("blue") - one.role("red") / 2)[one.clear], 100 - DARK_END) for one in place]
+    clearest = min(filter(np.isfinite, hazes), default=0) + clouds.OVERCAST_ALLOWANCE / 2
+    return float(np.clip(clearest, clouds.usual_haze_limit(place[0].scene.level), HAZIEST_AIR))
+
+
 def _steps_in(place: list[Survey], step: float) -> tuple[list[Scene], list[Scene]]:
-    dates = [_Date(survey) for survey in place]
+    limit = _haze_limit(place)
+    dates = [_Date(survey, limit) for survey in place]
     apart = [(a, b) for a in dates for b in dates if abs(a.floor - b.floor - step) < step / 2]
     lowered = {date: date.ground(step) for date in {a for a, _ in apart}}
     plain = {date: date.ground(0) for date in {b for _, b in apart}}

@@ -73,6 +73,12 @@ def for_units(wrong: list[Scene], right: list[Scene], settings: SceneSettings) -
     scaling = likely_units(wrong[0])
     if scaling is None:
         return "No usual scale fits it. Export it again, or set scenes.scale and scenes.offset as its provider states."
+    own = wrong[0].key_layer.scaling
+    if scaling.scale >= 10 * own.scale:
+        # A date in the same units can pass for dark water.
+        dim = [scene for scene in right if scene.key_layer.scaling == own and Survey(scene).clear.sum() >= MIN_PIXELS]
+        wrong = [*wrong, *(scene for scene in dim if is_possible(scene, scaling))]
+        right = [scene for scene in right if scene not in wrong]
     alike = [scene.id for scene in wrong if is_possible(scene, scaling)]
     # A scene with nothing clear passed for want of pixels, and says nothing against a setting for all.
     is_mixed = len(alike) < len(wrong) or any(Survey(scene).clear.sum() >= MIN_PIXELS for scene in right)

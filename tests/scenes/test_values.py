@@ -122,6 +122,25 @@ def test_one_date_that_loses_an_offset_which_it_lacks(tmp_path):
     assert reds(find(tmp_path, **advice(message, "offset"))) == [pytest.approx(0.42, rel=0.02)] * 3
 
 
+@pytest.mark.parametrize("name", ["S2", "S2_L1C"])
+@pytest.mark.parametrize("haze", [0.05, 0.08, 0.1])
+def test_an_offset_is_found_through_hazy_air_whether_or_not_the_level_is_named(tmp_path, name, haze):
+    scattered = (10_000 * haze * 0.55 ** np.arange(len(BANDS)))[:, None, None]
+    for at, day in enumerate(DAYS):
+        pixels = np.r_[ground("dry paddy", at) + scattered + 1000 * (at == 1), np.zeros_like(STORED[:1])]
+        write(tmp_path / f"{name}_{day}.tif", pixels.astype("u2"), [*BANDS, "QA60"])
+    mended = reds(find(tmp_path, **advice(refusal(tmp_path, "20180627 is 0.1 brighter"), "offset")))
+    assert mended == [pytest.approx(mended[0], rel=0.03)] * 3
+
+
+def test_one_remedy_covers_a_date_in_the_same_units_that_passed(tmp_path):
+    winter = STORED.astype("f4")
+    winter[:2], winter[4:8] = 1_000, 2_200
+    for day, pixels in zip(DAYS, (winter, STORED, STORED), strict=True):
+        write(tmp_path / f"S2_{day}.tif", (pixels / 100).astype("f4"), BANDS)
+    assert reds(find(tmp_path, **advice(refusal(tmp_path, "per cent"), "scale"))) == [pytest.approx(0.045)] * 3
+
+
 def test_products_are_checked_too(tmp_path):
     for at, day in enumerate(DAYS):
         write_safe(tmp_path, (STORED + 1000 * (at == 1)).astype("u2"), day, "0208")
