@@ -13,6 +13,9 @@ from numba import njit
 from classify.kernels.blocks import best_rows
 
 UNSET = 255
+# The strengths of smoothing that are tried.
+# A fourth level gains only in very large fields, and makes every sample four times dearer to assess.
+STRENGTHS = (0, 1, 2, 3)
 # Probabilities are held this far from 0 and 1 before their log-odds are taken.
 MARGIN = 1e-3
 # Samples that show few errors say little of the slope, and must not make a toss-up look sure. It is drawn towards 1.

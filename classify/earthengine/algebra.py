@@ -11,6 +11,7 @@ from classify.earthengine.base import ImageClassifier, TrainingRows, position_of
 from classify.familiarity import Familiarity
 from classify.kernel_ridge import KernelModel
 from classify.support_vectors import SupportVectors
+from features.earthengine.client import slices
 from features.earthengine.literals import Constant
 from features.limits import refuse_past
 
@@ -38,7 +39,7 @@ def _squared_length(column: ee.Image) -> ee.Image:
 
 
 def _pieces(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[start : start + LONGEST_ARRAY] for start in range(0, len(rows), LONGEST_ARRAY)]
+    return slices(rows, LONGEST_ARRAY)
 
 
 class ArrayClassifier(ImageClassifier):

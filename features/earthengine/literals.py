@@ -68,14 +68,10 @@ def points(rows: list[list], columns: Sequence[str], grid: GeoBox) -> ee.Feature
     return ee.FeatureCollection(Constant(rows).map(feature))
 
 
-def polygons(shapes: Iterable[shapely.Geometry], numbers: Iterable[int], grid: GeoBox) -> ee.FeatureCollection:
-    """Features with the property "number", from shapes in the grid's CRS. Lines and points among them are left out."""
-
-    def feature(row: ee.List) -> ee.Feature:
-        return ee.Feature(_multipolygon(ee.List(ee.List(row).get(1)), grid), {"number": ee.List(row).get(0)})
-
-    rows = [[int(number), rings] for number, shape in zip(numbers, shapes, strict=True) if (rings := _rings(shape))]
-    return ee.FeatureCollection(Constant(rows).map(feature))
+def polygons(shapes: Iterable[shapely.Geometry], grid: GeoBox) -> ee.FeatureCollection:
+    """A feature for each shape in the grid's CRS. Lines and points among them are left out."""
+    listed = Constant([rings for shape in shapes if (rings := _rings(shape))])
+    return ee.FeatureCollection(listed.map(lambda rings: ee.Feature(_multipolygon(ee.List(rings), grid))))
 
 
 def outline(shape: shapely.Geometry, grid: GeoBox) -> ee.Geometry:

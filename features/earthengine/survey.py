@@ -34,7 +34,7 @@ class Surveyor:
         # Grown by a pixel's half-diagonal, so that the thinnest region holds some centres.
         pixel = self.coarse.transform.a
         outline = region if region.area > 100 * pixel**2 else region.buffer(0.71 * pixel)
-        self.inside = literals.covered_by(literals.polygons([outline.simplify(pixel / 8)], [1], grid))
+        self.inside = literals.covered_by(literals.polygons([outline.simplify(pixel / 8)], grid))
         self.granules: dict[str, Granule] = {}
         self._shares: dict[str, tuple[float, float]] = {}
 

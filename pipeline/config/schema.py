@@ -189,6 +189,10 @@ class Config(Settings):
         scheme = self.assessment.scheme or default or ("holdout" if one_split else "folds")
         return self.model_copy(update={"assessment": self.assessment.model_copy(update={"scheme": scheme})})
 
+    def deciding_settings(self) -> dict[str, Any]:
+        """The settings as plain data, without those that change no result: where work is done, and whether to wait."""
+        return self.model_dump(mode="json", exclude={"compute": True, "earthengine": {"wait"}})
+
     def require(self, key: str) -> Any:
         value = getattr(self, key)
         if value is None:

@@ -179,8 +179,7 @@ class Imagery(ABC):
     @property
     def job_key(self) -> str:
         """Changes whenever the settings, the pixels, the mask or what the survey found would."""
-        settings = self.config.model_dump(exclude={"compute": True, "earthengine": {"wait"}})
-        return key_of(settings, self.key, self.mask_key, self.schedule)
+        return key_of(self.config.deciding_settings(), self.key, self.mask_key, self.schedule)
 
     def for_job(self, command: str, argument: Path | None = None, samples: bool = False) -> Self:
         """This imagery for a command that makes a map in the config's folder, and first trains if it has `samples`.

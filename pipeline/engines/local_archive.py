@@ -1,14 +1,13 @@
 """Find and survey the scenes of a folder or a STAC catalogue."""
 
 import math
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from features.acquisitions import Acquisition, Schedule
-from features.calendar import Span, make_timetable
+from features.calendar import Span, Timetable
 from features.errors import InputError
 from features.grid import choose_grid, footprint
 from features.notes import Note
@@ -34,7 +33,7 @@ VAST_REGION, LEAST_COVER = 100_000_000, 0.001
 class LocalArchive:
     """The `SceneArchive` of the local engine."""
 
-    def __init__(self, config: Config, cache: StageCache) -> None:
+    def __init__(self, config: Config, cache: StageCache, timetable: Timetable) -> None:
         for key in ("samples", "boundary", "mask"):
             if (place := getattr(config, key)) and is_asset_id(place):
                 raise InputError(f"{key}: there is no file {place}. An Earth Engine id needs imagery on Earth Engine.")
@@ -47,7 +46,6 @@ class LocalArchive:
             self.boundary, self._caveats = shapely.box(*config.place.box), (NOT_THE_COUNTY,)
         self._found: dict[tuple[str, str], Scene] = {}
         self._notes: tuple[Note, ...] = ()
-        timetable = make_timetable(config.dates, config.season, config.calendar, date.today())
         self._asked = [period.start for period in timetable.periods] if timetable.named_by_user else []
 
     def survey(self, spans: list[Span] | None) -> list[Acquisition]:

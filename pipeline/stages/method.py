@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from classify.postprocessing import PostProcessing, fit_calibration
+from classify.postprocessing import STRENGTHS, PostProcessing, fit_calibration
 from classify.region import RegionFit, repeated_rows
 from classify.registry import classifier_type
 from classify.splits import Split, sample_rows, tuning_folds
@@ -19,8 +19,6 @@ from pipeline.model import Model
 from pipeline.stages.region import Region
 from pipeline.training import Candidate, LocalTrainer, Trained, Trainer, TrainingTable, learner_for, main_candidate
 
-# A fourth level gains only in very large fields, and makes every sample four times dearer to assess.
-STRENGTHS = (0, 1, 2, 3)
 MOST_TUNING_PIXELS = 1_500
 # A pixel won by less than about this counts as only partly right, which steadies the choice on few samples.
 CLOSE_CALL = 0.05

@@ -53,4 +53,4 @@ def _archive_for(config: Config, timetable: Timetable, cache: StageCache, today:
         return EarthEngineArchive(config, cache, today)
     from pipeline.engines.local_archive import LocalArchive
 
-    return LocalArchive(config, cache)
+    return LocalArchive(config, cache, timetable)

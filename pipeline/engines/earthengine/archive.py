@@ -70,7 +70,7 @@ class EarthEngineArchive:
         """This very job, if it was started earlier and has not ended."""
         path = self.cache.folder and ledger_path(self.config.require("out"))
         call = Ledger.read(path).unfinished if path and path.exists() else None
-        return call if call and (call.today, call.settings) == (self.today, Call.settings_of(self.config)) else None
+        return call if call and (call.today, call.settings) == (self.today, self.config.deciding_settings()) else None
 
     def open(self, schedule: Schedule) -> EarthEngineImagery:
         config, main = self.config, self._collections[0]

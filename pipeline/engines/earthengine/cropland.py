@@ -43,7 +43,7 @@ def read_cropland(client: Client, place: str, values: tuple[int, ...], grid: Geo
         shapes, notes = simplified(near, MOST_VERTICES, grid, Note(f"the mask {place}", f"掩膜 {place} "), UPLOAD)
     else:
         shapes, notes = _traced(mask, grid, place), []
-    return Cropland(literals.covered_by(literals.polygons(shapes, [1] * len(shapes), grid)), notes=notes)
+    return Cropland(literals.covered_by(literals.polygons(shapes, grid)), notes=notes)
 
 
 def _traced(mask: RasterMask, grid: GeoBox, place: str) -> np.ndarray:

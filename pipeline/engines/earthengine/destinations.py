@@ -9,6 +9,8 @@ from pipeline.config.schema import Config
 from pipeline.maps.rasters import CLASS_MAP, RASTERS
 
 DRIVE_FOLDER = "cropmap"
+# What earthengine.also_export calls the sample table.
+SAMPLES = "samples"
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,14 @@ def scratch_folder(config: Config, account: Account) -> Destination:
 def choose_destinations(config: Config, account: Account) -> dict[str, Destination]:
     """Where each thing is exported to. Rasters that are downloaded are not listed. This makes no request."""
     settings = config.earthengine
-    rasters = [CLASS_MAP.name, *(name for name in settings.also_export if name != "samples")]
+    rasters = [CLASS_MAP.name, *(name for name in settings.also_export if name != SAMPLES)]
     if unknown := sorted(set(rasters) - set(RASTERS)):
         raise InputError(
             f"earthengine.also_export: there is no {unknown[0]}. Choose from samples, {', '.join(RASTERS)}."
         )
     chosen = {} if config.export == "download" else dict.fromkeys(rasters, _destination(config, account))
-    if "samples" in settings.also_export:
-        chosen["samples"] = (
+    if SAMPLES in settings.also_export:
+        chosen[SAMPLES] = (
             chosen[CLASS_MAP.name] if config.export in ("drive", "gcs") else Destination("drive", DRIVE_FOLDER)
         )
     if account.is_service_account and any(destination.kind == "drive" for destination in chosen.values()):

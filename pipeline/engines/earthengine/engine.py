@@ -40,7 +40,7 @@ from pipeline.engines.earthengine.destinations import choose_destinations, scrat
 from pipeline.engines.earthengine.images import MapImages
 from pipeline.engines.earthengine.ledger import Call, ledger_path
 from pipeline.engines.earthengine.mapping import Mapper
-from pipeline.engines.earthengine.stored import StoredSeason, footprint, reach_of, stored_bytes, stores_composites
+from pipeline.engines.earthengine.stored import StoredSeason, outline_around, reach_of, stored_bytes
 from pipeline.engines.earthengine.training import ServerTrainer, check_learner, thinning_notes
 from pipeline.maps.rasters import CLASS_MAP
 from pipeline.model import Model
@@ -72,11 +72,11 @@ class EarthEngineImagery(Imagery):
 
     def for_job(self, command: str, argument: Path | None = None, samples: bool = False) -> Self:
         config, series, scenes = self.config, self.schedule.series, tuple(s.id for s in self.schedule.acquisitions)
-        call = Call(command, str(argument) if argument else None, self.today, Call.settings_of(config), scenes)
+        call = Call(command, str(argument) if argument else None, self.today, config.deciding_settings(), scenes)
         chain = Chain(
             self.client, ledger_path(config.require("out")), call, scratch_folder(config, self.client.account)
         )
-        if not (samples and stores_composites(config, self.region, self.grid, series)):
+        if not samples or stored_bytes(config, self.region, self.grid, series) is None:
             return replace(self, chain=chain)
         source = SceneComposites(self.granules)
         stored = StoredSeason(chain, source, series, self.grid, self.region, reach_of(config), self.mask)
@@ -86,9 +86,8 @@ class EarthEngineImagery(Imagery):
         return self.chain.closing() if self.chain else super().publishing()
 
     def cost(self) -> Cost:
-        region, grid, series = self.region, self.grid, self.schedule.series
-        size = stored_bytes(region, grid, series) if stores_composites(self.config, region, grid, series) else None
-        return Cost.of(footprint(region, grid, reach_of(self.config)), grid, self.schedule, size)
+        size = stored_bytes(self.config, self.region, self.grid, self.schedule.series)
+        return Cost.of(outline_around(self.region, self.grid, reach_of(self.config)), self.grid, self.schedule, size)
 
     def read_table(self, setting: str) -> gpd.GeoDataFrame:
         return places.read_table(self.client, setting, self.config.require(setting))
@@ -115,7 +114,7 @@ class EarthEngineImagery(Imagery):
 
     def inside(self) -> ee.Image:
         """1 in the region and 0 outside it."""
-        return literals.covered_by(literals.polygons([self.region], [1], self.grid))
+        return literals.covered_by(literals.polygons([self.region], self.grid))
 
     def images(self, model: Model, pinned: bool = True) -> MapImages:
         """The model's map as images. Unless `pinned`, neighbourhoods follow the pixels that are asked for."""

@@ -11,8 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from features.earthengine.failures import OUT_OF_MEMORY, TILE_SIDE
 from features.errors import InputError, ServiceError
-from pipeline.config.schema import Config
-from pipeline.engines.earthengine.destinations import Destination
+from pipeline.engines.earthengine.destinations import SAMPLES, Destination
 from pipeline.formats import RUN_FOLDER_VERSION
 from pipeline.maps.rasters import RASTERS
 from pipeline.results import MapLocation
@@ -21,7 +20,6 @@ from pipeline.runfolder import PRIVATE, read_record, write_json
 DONE = "SUCCEEDED"
 FAILED = ("FAILED", "CANCELLED")
 SMALLEST_TILE = 16
-SAMPLES = "samples"
 # The layers that are only steps on the way, and what a message calls each.
 COMPOSITES, CLASSIFIED, POINTS = "composites", "classified", "points"
 SCRATCH = {COMPOSITES: "the season's composites", CLASSIFIED: "the map", POINTS: "a table of pixels"}
@@ -128,11 +126,6 @@ class Call:
     settings: dict[str, Any]
     scenes: tuple[str, ...]
     """The scenes that it found. One that arrives later must not make it start over."""
-
-    @staticmethod
-    def settings_of(config: Config) -> dict[str, Any]:
-        """The settings that a call records. How long it waits, and where it works locally, change no result."""
-        return config.model_dump(mode="json", exclude={"compute": True, "earthengine": {"wait"}})
 
 
 @dataclass

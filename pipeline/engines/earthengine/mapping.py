@@ -15,10 +15,10 @@ from pipeline.cache import StageCache
 from pipeline.engines.base import Mapped, MapRequest
 from pipeline.engines.earthengine.blocks import ServerBlocks
 from pipeline.engines.earthengine.chain import Chain, Order, tile_side_for
-from pipeline.engines.earthengine.destinations import Destination
+from pipeline.engines.earthengine.destinations import SAMPLES, Destination
 from pipeline.engines.earthengine.images import published
-from pipeline.engines.earthengine.ledger import CLASSIFIED, DONE, SAMPLES
-from pipeline.engines.earthengine.stored import footprint
+from pipeline.engines.earthengine.ledger import CLASSIFIED, DONE
+from pipeline.engines.earthengine.stored import outline_around
 from pipeline.engines.local_map import map_locally
 from pipeline.maps.legend import OUTSIDE
 from pipeline.maps.rasters import CLASS_MAP, RASTERS
@@ -42,7 +42,7 @@ class Mapper:
     def __init__(self, request: MapRequest, chain: Chain, version: str | None) -> None:
         assert isinstance(request.classifier, ServerBlocks)
         self.request, self.chain, self.source, self.grid = request, chain, request.classifier, request.classifier.grid
-        source, outline = self.source, literals.outline(footprint(self.source.region, self.grid, 0), self.grid)
+        source, outline = self.source, literals.outline(outline_around(self.source.region, self.grid, 0), self.grid)
         self.classified = chain.scratch_order(
             CLASSIFIED,
             ee.Image.cat(list(source.images.values())).clip(outline),

@@ -8,7 +8,7 @@ import ee
 import shapely
 from odc.geo.geobox import GeoBox
 
-from classify.postprocessing import PostProcessing
+from classify.postprocessing import STRENGTHS, PostProcessing
 from features.earthengine import literals
 from features.earthengine.composites import SceneComposites, StoredComposites, stored_bands
 from features.recipe import Series
@@ -20,32 +20,30 @@ from pipeline.engines.earthengine.ledger import COMPOSITES
 # A project has room for 250 GB of assets unless it has asked for more.
 MOST_STORED_BYTES = 150e9
 OUTLINE_TOLERANCE = 4
-USUAL_MOST_SMOOTHING = 3
 _CROPLAND = "cropland"
 
 
 def reach_of(config: Config) -> int:
     """How many pixels away a value can lie that decides a pixel of the map."""
-    strength = config.map.smoothing if isinstance(config.map.smoothing, int) else USUAL_MOST_SMOOTHING
+    strength = config.map.smoothing if isinstance(config.map.smoothing, int) else max(STRENGTHS)
     texture = config.features.texture_radius if config.features.textures else 0
     return texture + PostProcessing(strength, config.map.minimum_pixels).halo
 
 
-def footprint(region: shapely.Geometry, grid: GeoBox, reach: int) -> shapely.Geometry:
+def outline_around(region: shapely.Geometry, grid: GeoBox, reach: int) -> shapely.Geometry:
     """A simple outline of all the pixels within `reach` of a region. An export skips the tiles outside it."""
     # Windows are square, and so reach furthest along their diagonals.
     pixels = OUTLINE_TOLERANCE + math.sqrt(2) * (reach + 2)
     return region.simplify(OUTLINE_TOLERANCE * grid.transform.a).buffer(1.1 * pixels * grid.transform.a, quad_segs=2)
 
 
-def stored_bytes(region: shapely.Geometry, grid: GeoBox, series: tuple[Series, ...]) -> float:
-    """The size of a region's composites before compression."""
-    return 4 * region.area / grid.transform.a**2 * sum(len(one.periods) * (len(one.sensor.bands) + 1) for one in series)
+def stored_bytes(config: Config, region: shapely.Geometry, grid: GeoBox, series: tuple[Series, ...]) -> float | None:
+    """The size before compression of the composites that a run stores, or None if it stores none.
 
-
-def stores_composites(config: Config, region: shapely.Geometry, grid: GeoBox, series: tuple[Series, ...]) -> bool:
-    """Whether a run stores its composites. In a region too large for that, the samples lie in few of its tiles."""
-    return config.earthengine.composites != "none" and stored_bytes(region, grid, series) <= MOST_STORED_BYTES
+    In a region too large for that, the samples lie in few of its tiles.
+    """
+    size = 4 * region.area / grid.transform.a**2 * sum(len(one.periods) * (len(one.sensor.bands) + 1) for one in series)
+    return size if config.earthengine.composites != "none" and size <= MOST_STORED_BYTES else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ class StoredSeason:
     def order(self) -> Order:
         bands = stored_bands(self.scenes, self.series)
         bands += [self.mask.image.toFloat().rename(_CROPLAND)] if self.mask else []
-        outline = literals.outline(footprint(self.region, self.grid, self.reach), self.grid)
+        outline = literals.outline(outline_around(self.region, self.grid, self.reach), self.grid)
         return self.chain.scratch_order(
             COMPOSITES,
             literals.stacked(bands).clip(outline),

@@ -42,10 +42,8 @@ def _update(export: Export, operation: dict[str, Any]) -> None:
     metadata = operation.get("metadata", {})
     export.operation, export.state = operation["name"], metadata.get("state", "PENDING")
     export.progress, export.links = metadata.get("progress", 0.0), tuple(metadata.get("destinationUris", ()))
-    export.reason, export.eecu_seconds = (
-        operation.get("error", {}).get("message"),
-        metadata.get("batchEecuUsageSeconds"),
-    )
+    export.reason = operation.get("error", {}).get("message")
+    export.eecu_seconds = metadata.get("batchEecuUsageSeconds")
     if operation.get("done") and export.state not in FAILED:
         export.state = "FAILED" if "error" in operation else DONE
 
